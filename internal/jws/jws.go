@@ -1,0 +1,133 @@
+// Package jws signs and checks the compact JWS tokens that Proviso speaks:
+// request proofs, permits and receipts. Each kind has its own "typ", so one
+// can never be passed off as another.
+package jws
+
+import (
+	"crypto"
+	"crypto/ecdsa"
+	"crypto/ed25519"
+	"crypto/elliptic"
+	"crypto/sha256"
+	"encoding/base64"
+	"errors"
+	"fmt"
+
+	"github.com/go-jose/go-jose/v4"
+	"github.com/go-jose/go-jose/v4/cryptosigner"
+	"github.com/go-json-experiment/json"
+)
+
+// The "typ" header of each kind of token.
+const (
+	TypeRequest = "proviso-request+jwt"
+	TypePermit  = "proviso-permit+jwt"
+	TypeReceipt = "proviso-receipt+jwt"
+)
+
+// MaxSize is the length of the longest token that is parsed.
+const MaxSize = 16 << 10
+
+// Hash is the base64url SHA-256 used for bodies, user tokens and results.
+func Hash(data []byte) string {
+	sum := sha256.Sum256(data)
+	return base64.RawURLEncoding.EncodeToString(sum[:])
+}
+
+// PublicKey describes an Ed25519 or P-256 public key as a JWK whose id is its
+// RFC 7638 thumbprint.
+func PublicKey(pub crypto.PublicKey) (jose.JSONWebKey, error) {
+	key := jose.JSONWebKey{Key: pub, Use: "sig"}
+	switch pub := pub.(type) {
+	case ed25519.PublicKey:
+		key.Algorithm = string(jose.EdDSA)
+	case *ecdsa.PublicKey:
+		if pub.Curve != elliptic.P256() {
+			return key, fmt.Errorf("the key is on curve %s: use Ed25519 or P-256", pub.Curve.Params().Name)
+		}
+		key.Algorithm = string(jose.ES256)
+	default:
+		return key, fmt.Errorf("the key is a %T: use Ed25519 or P-256", pub)
+	}
+	thumbprint, err := key.Thumbprint(crypto.SHA256)
+	key.KeyID = base64.RawURLEncoding.EncodeToString(thumbprint)
+	return key, err
+}
+
+// A Signer makes tokens of one type under one key. It is safe for concurrent
+// use if its key is.
+type Signer struct {
+	// Public is the key that checks this signer's tokens.
+	Public jose.JSONWebKey
+	signer jose.Signer
+}
+
+// NewSigner returns a signer of tokens whose "typ" is typ.
+func NewSigner(key crypto.Signer, typ string) (*Signer, error) {
+	public, err := PublicKey(key.Public())
+	if err != nil {
+		return nil, err
+	}
+	signer, err := jose.NewSigner(
+		jose.SigningKey{Algorithm: jose.SignatureAlgorithm(public.Algorithm), Key: cryptosigner.Opaque(key)},
+		(&jose.SignerOptions{}).WithType(jose.ContentType(typ)).WithHeader("kid", public.KeyID))
+	return &Signer{Public: public, signer: signer}, err
+}
+
+// Sign returns claims as a compact JWS.
+func (s *Signer) Sign(claims any) (string, error) {
+	payload, err := json.Marshal(claims)
+	if err != nil {
+		return "", err
+	}
+	signed, err := s.signer.Sign(payload)
+	if err != nil {
+		return "", err
+	}
+	return signed.CompactSerialize()
+}
+
+// A Token is a parsed JWS whose signature has not been checked yet.
+type Token struct {
+	KeyID  string
+	signed *jose.JSONWebSignature
+}
+
+var algorithms = []jose.SignatureAlgorithm{jose.EdDSA, jose.ES256}
+
+// Parse reads a compact JWS and requires its "typ" to be typ. Its errors say
+// what to change and never quote the token.
+func Parse(token, typ string) (*Token, error) {
+	if len(token) > MaxSize {
+		return nil, fmt.Errorf("the token is longer than %d bytes", MaxSize)
+	}
+	signed, err := jose.ParseSignedCompact(token, algorithms)
+	if _, ok := errors.AsType[*jose.ErrUnexpectedSignatureAlgorithm](err); ok {
+		return nil, errors.New(`the algorithm ("alg") must be EdDSA or ES256`)
+	} else if err != nil {
+		return nil, errors.New("the token is not a compact JWS")
+	}
+	header := signed.Signatures[0].Protected
+	if header.ExtraHeaders[jose.HeaderType] != typ {
+		return nil, fmt.Errorf(`the token's type ("typ") must be %q`, typ)
+	}
+	if header.KeyID == "" {
+		return nil, errors.New(`the header must name the key: set "kid" to its RFC 7638 thumbprint`)
+	}
+	return &Token{KeyID: header.KeyID, signed: signed}, nil
+}
+
+// Verify checks the signature with key and then decodes the claims.
+func (t *Token) Verify(key jose.JSONWebKey, claims any) error {
+	if t.signed.Signatures[0].Protected.Algorithm != key.Algorithm {
+		return fmt.Errorf(`the algorithm ("alg") must be the key's own, %s`, key.Algorithm)
+	}
+	payload, err := t.signed.Verify(key.Key)
+	if err != nil {
+		return errors.New("the signature does not verify")
+	}
+	if err := json.Unmarshal(payload, claims); err != nil {
+		return fmt.Errorf("the claims are malformed: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,17 @@
+package proviso
+
+import "time"
+
+// A Problem is a refusal in the form of RFC 9457.
+type Problem struct {
+	Title  string `json:"title"`
+	Status int    `json:"status"`
+	// Code is stable, and is what a program should test.
+	Code string `json:"code"`
+	// Detail says what to change.
+	Detail string `json:"detail"`
+	// RetryAfter is set when the same request may succeed later.
+	RetryAfter time.Duration `json:"-"`
+}
+
+func (p *Problem) Error() string { return p.Detail + " (" + p.Code + ")" }
