@@ -38,6 +38,9 @@ type Permit struct {
 	Method   string `json:"htm"`
 	Path     string `json:"htp"`
 	BodyHash string `json:"bdh"`
+	// Nonce is random. It tells a retry's permit from a copy of the first,
+	// even within one second.
+	Nonce string `json:"nonce,omitempty"`
 }
 
 // Receipt says how a write ended and where the log records it.
