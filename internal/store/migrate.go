@@ -1,0 +1,66 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"embed"
+	"fmt"
+	"io/fs"
+)
+
+//go:embed migrations/*.sql
+var migrationFiles embed.FS
+
+// migrations are the numbered scripts, in order. A released one never changes.
+var migrations, _ = fs.Glob(migrationFiles, "migrations/*.sql")
+
+// Version is the store format that this build reads and writes.
+var Version = len(migrations)
+
+func errNewer(version int) error {
+	return fmt.Errorf("it has format %d, from a newer Proviso, and this one knows up to %d: upgrade Proviso", version, Version)
+}
+
+// migrate applies the missing migrations in one transaction, under a lock, so
+// that processes may start together and a crash leaves the old format whole.
+func migrate(ctx context.Context, db *sql.DB, d *dialect) error {
+	conn, err := db.Conn(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	if version, err := formatOf(ctx, conn, d); err != nil || version == Version {
+		return err
+	}
+	for _, statement := range []string{d.begin, d.lockSchema} {
+		if _, err := conn.ExecContext(ctx, statement); err != nil {
+			return err
+		}
+	}
+	version, err := formatOf(ctx, conn, d)
+	if err != nil {
+		return err
+	}
+	for _, name := range migrations[version:] {
+		script, err := migrationFiles.ReadFile(name)
+		if err != nil {
+			return err
+		}
+		if _, err := conn.ExecContext(ctx, d.types.Replace(string(script))); err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	_, err = conn.ExecContext(ctx, fmt.Sprintf("UPDATE head SET version = %d; COMMIT", Version))
+	return err
+}
+
+func formatOf(ctx context.Context, conn *sql.Conn, d *dialect) (version int, err error) {
+	var exists bool
+	if err := conn.QueryRowContext(ctx, d.hasHead).Scan(&exists); err != nil || !exists {
+		return 0, err
+	}
+	if err = conn.QueryRowContext(ctx, "SELECT version FROM head").Scan(&version); err == nil && version > Version {
+		err = errNewer(version)
+	}
+	return version, err
+}

@@ -1,0 +1,167 @@
+// Package store persists actions, limits, credentials and the log, in SQLite or
+// PostgreSQL. Write transactions run one at a time across every process that
+// shares the database, so code inside [Store.Write] needs no other locking.
+package store
+
+import (
+	"context"
+	"crypto/sha256"
+	"database/sql"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync/atomic"
+	"time"
+)
+
+// ErrNotFound is returned for a row that does not exist.
+var ErrNotFound = errors.New("not found")
+
+// Options say where a store lives.
+type Options struct {
+	// File is the SQLite file. It and its folder are made on first use.
+	File string
+	// URL names a PostgreSQL database, used in place of File.
+	URL string
+	// Clock replaces this process's clock, for fault tests.
+	Clock func() time.Time
+	// AfterCommit, for fault tests, may turn a commit that happened into one
+	// that reports failure.
+	AfterCommit func() error
+}
+
+// FileIn is the SQLite file's place in a data folder.
+func FileIn(data string) string { return filepath.Join(data, "proviso.db") }
+
+// A Store is an open database. Its [Reader] sees what is committed.
+type Store struct {
+	Reader
+	db       *sql.DB
+	opts     Options
+	writer   writer
+	controls controlCache
+	offset   atomic.Int64 // the database's clock minus ours
+	logSize  atomic.Int64
+	epoch    atomic.Int64
+}
+
+// Open opens the store and brings its format up to date.
+func Open(ctx context.Context, opts Options) (*Store, error) {
+	if opts.Clock == nil {
+		opts.Clock = time.Now
+	}
+	d, where := postgres, "the PostgreSQL database"
+	if opts.URL == "" {
+		d, where = sqlite, opts.File
+		if err := createPrivate(opts.File); err != nil {
+			return nil, err
+		}
+	}
+	db, err := d.open(opts)
+	if err != nil {
+		return nil, err
+	}
+	s := &Store{db: db, opts: opts}
+	s.Reader = Reader{store: s, session: &session{dialect: d, source: db}}
+	if err = migrate(ctx, db, d); err == nil {
+		_, err = s.Head(ctx)
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("cannot open %s: %w", where, err), db.Close())
+	}
+	return s, nil
+}
+
+// createPrivate makes an empty file that only its owner can read; SQLite gives
+// its side files the same mode. An existing file is left unopened, because
+// closing any descriptor of it would drop this process's SQLite locks.
+func createPrivate(path string) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	f, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600)
+	if errors.Is(err, os.ErrExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return f.Close()
+}
+
+// Close closes the database. No write may be under way.
+func (s *Store) Close() error {
+	s.writer.disconnect()
+	return s.db.Close()
+}
+
+// Shared reports whether the database is a server that replicas share.
+func (s *Store) Shared() bool { return s.dialect == postgres }
+
+// Now is the time on the database's clock, which every replica agrees on.
+func (s *Store) Now() time.Time {
+	return s.opts.Clock().Add(time.Duration(s.offset.Load())).UTC().Truncate(time.Microsecond)
+}
+
+// LogSize is a size that the log is known to have reached. Whatever is
+// committed from now on gets at least this index.
+func (s *Store) LogSize() int64 { return s.logSize.Load() }
+
+// Stats describes the connection pool.
+func (s *Store) Stats() sql.DBStats { return s.db.Stats() }
+
+// Head is the state that every request starts from.
+type Head struct {
+	LogSize int64
+	// Epoch changes whenever a credential is revoked or an agent is paused or
+	// resumed.
+	Epoch      int64
+	nonceFloor int64
+}
+
+// Head reads the head as committed. Credentials and pauses read afterwards are
+// at least as fresh.
+func (s *Store) Head(ctx context.Context) (Head, error) {
+	return s.readHead(ctx, s.Reader, "head")
+}
+
+func (s *Store) readHead(ctx context.Context, r Reader, from string) (Head, error) {
+	var h Head
+	var version, moved int
+	var now sql.NullInt64
+	err := r.row(ctx, "SELECT version, moved, log_size, epoch, nonce_floor, "+s.dialect.clock+" FROM "+from).
+		Scan(&version, &moved, &h.LogSize, &h.Epoch, &h.nonceFloor, &now)
+	switch {
+	case err != nil:
+		return h, err
+	case version > Version:
+		return h, errNewer(version)
+	case moved != 0:
+		return h, errors.New("its data was moved to PostgreSQL: set `database` in the configuration")
+	}
+	if now.Valid {
+		s.offset.Store(int64(time.UnixMicro(now.Int64).Sub(s.opts.Clock())))
+	}
+	s.observe(h)
+	return h, nil
+}
+
+// observe notes a committed head. Heads may be noted out of order: a size that
+// is too small is merely cautious, but the epoch must never fall back.
+func (s *Store) observe(h Head) {
+	s.logSize.Store(h.LogSize)
+	for seen := s.epoch.Load(); seen < h.Epoch && !s.epoch.CompareAndSwap(seen, h.Epoch); {
+		seen = s.epoch.Load()
+	}
+}
+
+// Key hashes parts into an index key of fixed size, whatever text they hold.
+func Key(parts ...string) []byte {
+	buf := make([]byte, 0, 256)
+	for _, part := range parts {
+		buf = append(binary.AppendUvarint(buf, uint64(len(part))), part...)
+	}
+	sum := sha256.Sum256(buf)
+	return sum[:20]
+}
