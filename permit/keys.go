@@ -2,6 +2,7 @@ package permit
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"time"
 
@@ -44,7 +45,9 @@ func (k *Keys) open(ctx context.Context, token, typ string, claims any) (jwks.Ke
 	} else if len(keys) == 0 {
 		return jwks.Key{}, refuse("unknown_key", "the signing key is not one of the gateway's")
 	}
-	if err := parsed.Verify(keys[0].JSONWebKey, claims); err != nil {
+	if err := parsed.Verify(keys[0].JSONWebKey, claims); errors.Is(err, jws.ErrClaims) {
+		return jwks.Key{}, refuse("malformed", err.Error())
+	} else if err != nil {
 		return jwks.Key{}, refuse("bad_signature", err.Error())
 	}
 	return keys[0], nil

@@ -10,7 +10,6 @@ import (
 	"crypto/elliptic"
 	"crypto/sha256"
 	"encoding/base64"
-	"errors"
 	"fmt"
 
 	"github.com/go-jose/go-jose/v4"
@@ -24,9 +23,6 @@ const (
 	TypePermit  = "proviso-permit+jwt"
 	TypeReceipt = "proviso-receipt+jwt"
 )
-
-// MaxSize is the length of the longest token that is parsed.
-const MaxSize = 16 << 10
 
 // Hash is the base64url SHA-256 used for bodies, user tokens and results.
 func Hash(data []byte) string {
@@ -85,49 +81,4 @@ func (s *Signer) Sign(claims any) (string, error) {
 		return "", err
 	}
 	return signed.CompactSerialize()
-}
-
-// A Token is a parsed JWS whose signature has not been checked yet.
-type Token struct {
-	KeyID  string
-	signed *jose.JSONWebSignature
-}
-
-var algorithms = []jose.SignatureAlgorithm{jose.EdDSA, jose.ES256}
-
-// Parse reads a compact JWS and requires its "typ" to be typ. Its errors say
-// what to change and never quote the token.
-func Parse(token, typ string) (*Token, error) {
-	if len(token) > MaxSize {
-		return nil, fmt.Errorf("the token is longer than %d bytes", MaxSize)
-	}
-	signed, err := jose.ParseSignedCompact(token, algorithms)
-	if _, ok := errors.AsType[*jose.ErrUnexpectedSignatureAlgorithm](err); ok {
-		return nil, errors.New(`the algorithm ("alg") must be EdDSA or ES256`)
-	} else if err != nil {
-		return nil, errors.New("the token is not a compact JWS")
-	}
-	header := signed.Signatures[0].Protected
-	if header.ExtraHeaders[jose.HeaderType] != typ {
-		return nil, fmt.Errorf(`the token's type ("typ") must be %q`, typ)
-	}
-	if header.KeyID == "" {
-		return nil, errors.New(`the header must name the key: set "kid" to its RFC 7638 thumbprint`)
-	}
-	return &Token{KeyID: header.KeyID, signed: signed}, nil
-}
-
-// Verify checks the signature with key and then decodes the claims.
-func (t *Token) Verify(key jose.JSONWebKey, claims any) error {
-	if t.signed.Signatures[0].Protected.Algorithm != key.Algorithm {
-		return fmt.Errorf(`the algorithm ("alg") must be the key's own, %s`, key.Algorithm)
-	}
-	payload, err := t.signed.Verify(key.Key)
-	if err != nil {
-		return errors.New("the signature does not verify")
-	}
-	if err := json.Unmarshal(payload, claims); err != nil {
-		return fmt.Errorf("the claims are malformed: %w", err)
-	}
-	return nil
 }
