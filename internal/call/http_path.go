@@ -13,8 +13,9 @@ import (
 
 // A Path is a template such as /orders/{order_id}/refunds.
 type Path struct {
-	Fields   []string // the names in braces, in order
-	literals []string // the text around them: one more than there are fields
+	Fields   []string   // the names in braces, in order
+	literals []string   // the text around them: one more than there are fields
+	fixed    url.Values // the query that the template ends in
 }
 
 var (
@@ -35,6 +36,7 @@ func ParsePath(template string) (Path, error) {
 		return Path{}, errors.New(`a path cannot hold "." or ".."; write it out in full`)
 	}
 	p := Path{literals: placeholder.Split(template, -1)}
+	p.fixed, _ = url.ParseQuery(query) // a pair that it cannot read is still sent as written
 	for _, match := range placeholder.FindAllStringSubmatch(template, -1) {
 		p.Fields = append(p.Fields, match[1])
 	}
@@ -59,6 +61,17 @@ func (p Path) Expand(input map[string]any) (string, error) {
 	}
 	path.WriteString(p.literals[len(p.Fields)])
 	return path.String(), nil
+}
+
+// CheckQuery refuses a query that would give a fixed parameter a second value.
+func (p Path) CheckQuery(query string) error {
+	added, err := url.ParseQuery(query)
+	for _, name := range schema.Keys(added) {
+		if root, _, _ := strings.Cut(name, "["); p.fixed.Has(name) || p.fixed.Has(root) {
+			return fmt.Errorf("the parameter %s is fixed; leave it out", schema.Quote(root))
+		}
+	}
+	return err
 }
 
 func segment(value any) (string, error) {

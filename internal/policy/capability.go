@@ -1,0 +1,98 @@
+package policy
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/proviso/proviso/internal/config"
+	"github.com/proviso/proviso/internal/schema"
+)
+
+// A Capability is one thing that an agent can ask for, compiled.
+type Capability struct {
+	Name, Description, Upstream string
+	Write                       bool
+	InputSchema, OutputSchema   jsontext.Value // closed and self-contained; OutputSchema may be nil
+
+	source        *config.Capability
+	mode          string // after the gateway's ceiling
+	input, output *schema.Schema
+	call          callForm
+	callHash      string
+
+	facts     []*fact // each after those that it reads
+	factShape *schema.Shape
+	lookup    *lookup
+
+	resource, amount, summary *expr
+	rules                     []rule
+	limits                    []limit
+	proposal                  Question
+}
+
+// UsableBy reports whether a request by the user could get as far as the rules.
+func (c *Capability) UsableBy(user *User) bool { return c.barred(user) == "" }
+
+// barred gives the reason to deny before anything is fetched, if there is one.
+func (c *Capability) barred(user *User) string {
+	switch roles := c.source.Roles; {
+	case c.mode == config.ModeOff:
+		return "This capability is switched off."
+	case c.mode == config.ModeReadOnly:
+		return "The gateway is read-only."
+	case len(roles) > 0 && !user.holdsAny(roles):
+		return "This needs a user with the role " + strings.Join(roles, " or ") + "."
+	}
+	return ""
+}
+
+// Duplicates says which earlier actions a request repeats.
+type Duplicates struct {
+	Same   []byte // canonical bytes of the fields compared
+	Within time.Duration
+	Lapses bool // a match ends once another write to the resource succeeds
+}
+
+const defaultDuplicateWindow = 10 * time.Minute
+
+// Duplicates returns the duplicate rule for an input, if one applies.
+func (c *Capability) Duplicates(in Input) (Duplicates, bool) {
+	rule := c.source.Duplicates
+	switch {
+	case !c.Write || rule != nil && rule.Off:
+		return Duplicates{}, false
+	case rule == nil:
+		return Duplicates{Same: in.JSON, Within: defaultDuplicateWindow, Lapses: true}, true
+	}
+	d := Duplicates{Same: in.JSON, Within: cmp.Or(rule.Within, defaultDuplicateWindow)}
+	if len(rule.Same) > 0 {
+		fields, same := in.fields(), map[string]any{}
+		for _, name := range rule.Same {
+			if fields[name] != nil {
+				same[name] = fields[name]
+			}
+		}
+		d.Same = schema.Encode(same)
+	}
+	return d, true
+}
+
+// Result returns what the agent may see of an upstream's reply. A reply that
+// cannot be read gives null.
+func (c *Capability) Result(raw jsontext.Value) jsontext.Value {
+	if projected := c.project(raw); projected != nil {
+		return projected
+	}
+	return jsontext.Value("null")
+}
+
+func (c *Capability) project(raw jsontext.Value) jsontext.Value {
+	projected, err := c.output.Shape.Project(raw)
+	if err != nil {
+		return nil
+	}
+	return projected
+}

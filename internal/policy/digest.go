@@ -1,0 +1,38 @@
+package policy
+
+import (
+	"slices"
+
+	"github.com/proviso/proviso/internal/schema"
+)
+
+// Digest names what an approver sees and releases: who asks for what, the call
+// and its resource and amount, the fact values that the expressions read, and
+// the asks. It leaves out the time and the totals, which move by themselves.
+//
+// What was read is found by deciding again and watching, so a change to any
+// other field, even of an item in a list, leaves the digest as it is.
+func (c *Capability) Digest(req Request, facts Facts, d Decision) string {
+	v := c.newVerdict(req, facts)
+	v.scope.reads = map[string]any{}
+	v.decide()
+	for _, f := range c.facts {
+		_, _ = f.requests(v.scope) // only for what it reads; a failure has denied already
+	}
+	asks := make([]string, len(d.Asks))
+	for i, q := range d.Asks {
+		asks[i] = q.Definition
+	}
+	slices.Sort(asks)
+	return hash(schema.Encode(map[string]any{
+		"capability": c.Name,
+		"agent":      req.Agent.ID,
+		"user":       req.User.fields(),
+		"input":      req.Input.JSON,
+		"call":       c.callHash,
+		"resource":   d.Resource,
+		"amount":     d.Amount,
+		"facts":      v.scope.reads,
+		"asks":       asks,
+	}))
+}

@@ -1,0 +1,155 @@
+package policy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"cel.dev/cel-go/common/types"
+	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/proviso/proviso/internal/call"
+	"github.com/proviso/proviso/internal/config"
+	"github.com/proviso/proviso/internal/schema"
+)
+
+// maxFetches bounds the calls that one request has in flight.
+const maxFetches = 8
+
+// Facts holds fetched data by name, cut down to each source's output schema.
+// A missing record is absent.
+type Facts map[string]jsontext.Value
+
+// Fetch makes a read. It returns ErrMissing if there is no such record; any
+// other error means that the source is down. It is called concurrently.
+type Fetch func(ctx context.Context, req call.Request) (jsontext.Value, error)
+
+// ErrMissing is a Fetch's answer for a record that does not exist.
+var ErrMissing = errors.New("no such record")
+
+// Gather fetches a request's facts. It stops at the first that is missing or
+// cannot be asked for, on which Decide will deny. Its only errors are fetch's.
+func (c *Capability) Gather(ctx context.Context, req Request, fetch Fetch) (Facts, error) {
+	facts := Facts{}
+	if len(c.facts) == 0 || !c.UsableBy(req.User) {
+		return facts, nil
+	}
+	s, fetched := c.newScope(req, nil), map[string]*jsontext.Value{}
+	for i, f := range c.facts {
+		requests, unaskable := f.requests(s)
+		if unaskable != nil {
+			break
+		}
+		replies, err := fetchAll(ctx, requests, fetched, fetch)
+		if errors.Is(err, ErrMissing) {
+			break
+		} else if err != nil {
+			return nil, err
+		}
+		value := f.assemble(replies)
+		if value == nil {
+			break
+		}
+		if facts[f.name] = value; i < len(c.facts)-1 {
+			s.setFact(f.name, value)
+		}
+	}
+	return facts, nil
+}
+
+// fetchAll makes those of the calls that have not been made yet.
+func fetchAll(ctx context.Context, requests []call.Request, fetched map[string]*jsontext.Value, fetch Fetch) (replies []*jsontext.Value, err error) {
+	var calls []func(context.Context) error
+	for _, req := range requests {
+		key := req.Key()
+		if fetched[key] == nil {
+			reply := new(jsontext.Value)
+			fetched[key] = reply
+			calls = append(calls, func(ctx context.Context) (err error) {
+				*reply, err = fetch(ctx, req)
+				return err
+			})
+		}
+		replies = append(replies, fetched[key])
+	}
+	if len(calls) == 1 {
+		return replies, calls[0](ctx)
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(maxFetches)
+	for _, call := range calls {
+		group.Go(func() error {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			return call(ctx)
+		})
+	}
+	return replies, group.Wait()
+}
+
+// assemble returns the fact's value, or nil if a reply holds no record.
+func (f *fact) assemble(replies []*jsontext.Value) jsontext.Value {
+	values := make([]any, len(replies))
+	for i, reply := range replies {
+		value := f.from.project(*reply)
+		if value == nil || value.Kind() == 'n' {
+			return nil
+		}
+		if f.each == nil {
+			return value
+		}
+		values[i] = value
+	}
+	return schema.Encode(values)
+}
+
+type lookup struct {
+	read
+	found *expr
+}
+
+func (k *compiler) compileLookup(source *config.Lookup, e *env, at config.Place) *lookup {
+	e = e.with("action", idShape)
+	l := &lookup{read: k.compileRead(source.From, source.With, e, at)}
+	if l.from != nil {
+		l.found = e.with("result", l.from.output.Shape).compile(source.Found, at.Key("found"), types.BoolKind)
+	}
+	return l
+}
+
+// HasLookup reports whether Lookup can settle an unknown outcome.
+func (c *Capability) HasLookup() bool { return c.lookup != nil }
+
+// Lookup asks the upstream whether an action happened, given the request and
+// facts that it was decided on. An error means that it is still not known.
+func (c *Capability) Lookup(ctx context.Context, req Request, facts Facts, actionID string, fetch Fetch) (found bool, err error) {
+	if c.lookup == nil {
+		return false, fmt.Errorf("%s has no lookup", c.Name)
+	}
+	v := c.newVerdict(req, facts)
+	v.derive()
+	s := v.scope
+	s.action = s.variable("action", map[string]any{"id": actionID}, idShape)
+	request, err := c.lookup.request(s)
+	if err != nil {
+		return false, fmt.Errorf("lookup: %w", err)
+	}
+	reply, err := fetch(ctx, request)
+	if errors.Is(err, ErrMissing) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	result, err := schema.ParseDocument(c.lookup.from.project(reply))
+	if err != nil {
+		return false, fmt.Errorf("lookup: the reply cannot be read: %w", err)
+	}
+	s.result = s.convert(result, c.lookup.from.output.Shape, place{key: "result"})
+	answer, err := evalAs[types.Bool](c.lookup.found, s)
+	if err != nil {
+		return false, fmt.Errorf("lookup: found: %w", err)
+	}
+	return bool(answer), nil
+}
