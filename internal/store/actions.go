@@ -89,9 +89,10 @@ func (r Reader) LastWrite(ctx context.Context, resource []byte) (*Action, error)
 	return optional(scanAction(r.row(ctx, selectActions+" WHERE resource = ? AND sent > 0 ORDER BY sent DESC LIMIT 1", resource)))
 }
 
-// Due returns up to limit open actions that need attention by the time given.
-func (r Reader) Due(ctx context.Context, by time.Time, limit int) ([]*Action, error) {
-	return list(ctx, r, scanAction, selectActions+" WHERE due <= ? ORDER BY due LIMIT ?", micros(by), limit)
+// Due returns up to limit open actions that need attention by the time given,
+// with or without the unknown ones.
+func (r Reader) Due(ctx context.Context, by time.Time, unknown bool, limit int) ([]*Action, error) {
+	return list(ctx, r, scanAction, selectActions+" WHERE due <= ? AND (? OR status <> 'unknown') ORDER BY due LIMIT ?", micros(by), unknown, limit)
 }
 
 // EndLeases makes every action that is being sent due now.

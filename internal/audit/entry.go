@@ -1,0 +1,128 @@
+// Package audit keeps the log that proves history: entries in an RFC 6962
+// Merkle tree, signed checkpoints over them, and the checker of both.
+package audit
+
+import (
+	"crypto/rand"
+	"errors"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"golang.org/x/mod/sumdb/tlog"
+
+	"github.com/proviso/proviso"
+	"github.com/proviso/proviso/internal/jws"
+	"github.com/proviso/proviso/internal/store"
+)
+
+// Type is what an entry records.
+type Type string
+
+// The types of entry about an action.
+const (
+	Decision   Type = "decision"
+	Approval   Type = "approval"
+	Rejection  Type = "rejection"
+	Expiry     Type = "expiry"
+	Withdrawal Type = "withdrawal" // its agent or user lost the right to it while it waited
+	Retry      Type = "retry"
+	Outcome    Type = "outcome"
+	Conflict   Type = "conflict" // a late reply contradicts the recorded outcome
+)
+
+// The types of entry about the gateway.
+const (
+	Registration Type = "registration"
+	Revocation   Type = "revocation"
+	Pause        Type = "pause"
+	Resume       Type = "resume"
+	Policy       Type = "policy"
+	Refusal      Type = "refusal" // of a validly signed proof
+	Restore      Type = "restore"
+)
+
+// An Entry is a leaf of the tree. It holds ids alone; all else is in its
+// payload, which can be erased.
+type Entry struct {
+	Index int64     `json:"index"`
+	Time  time.Time `json:"time"`
+	Type  Type      `json:"type"`
+
+	Action string `json:"action,omitempty"`
+	// Previous is the index of the entry before this one about the same action.
+	Previous int64 `json:"previous,omitzero"`
+	// Status is the action's, after this entry.
+	Status     proviso.Status `json:"status,omitempty"`
+	Capability string         `json:"capability,omitempty"`
+	Run        string         `json:"run,omitempty"`
+
+	Agent      string     `json:"agent,omitempty"`
+	User       string     `json:"user,omitempty"`
+	Person     string     `json:"person,omitempty"`
+	Credential string     `json:"credential,omitempty"`
+	Kind       store.Kind `json:"kind,omitempty"`
+	Policy     string     `json:"policy,omitempty"`
+	Code       string     `json:"code,omitempty"`
+
+	// Payload is the hash of the salted payload.
+	Payload string `json:"payload,omitempty"`
+}
+
+// salted keeps a payload from being guessed from its hash once it is erased.
+type salted[T any] struct {
+	Salt string `json:"salt"`
+	Data T      `json:"data"`
+}
+
+// Append numbers and dates an entry and adds it to the log, with its payload
+// unless that is nil.
+func Append(tx *store.Tx, e Entry, payload any) (store.Record, error) {
+	e.Index, e.Time = tx.NextIndex(), tx.Now
+	r := store.Record{Index: e.Index, User: e.User}
+	var err error
+	if payload != nil {
+		if r.Payload, err = json.Marshal(salted[any]{rand.Text(), payload}); err != nil {
+			return r, err
+		}
+		e.Payload = jws.Hash(r.Payload)
+	}
+	if r.Entry, err = json.Marshal(e); err != nil {
+		return r, err
+	}
+	leaf := tlog.RecordHash(r.Entry)
+	r.Hash = leaf[:]
+	return r, tx.Append(r)
+}
+
+// Read returns a record's entry, having checked it and its payload against
+// their hashes. Only [Verify] checks those hashes against a signature.
+func Read(r store.Record) (e Entry, err error) {
+	if leaf := tlog.RecordHash(r.Entry); string(leaf[:]) != string(r.Hash) {
+		return e, &Damage{r.Index, r.Index, "it was edited: its bytes do not match its hash"}
+	}
+	switch err := json.Unmarshal(r.Entry, &e); {
+	case err != nil:
+		return e, &Damage{r.Index, r.Index, "it is not an entry"}
+	case e.Index != r.Index:
+		return e, &Damage{r.Index, r.Index, "it was moved: it holds another entry's number"}
+	case r.Payload == nil && e.Payload != "":
+		return e, &Damage{r.Index, r.Index, "its payload was removed"}
+	case r.Payload != nil && (jws.Hash(r.Payload) != e.Payload || r.User != e.User):
+		return e, &Damage{r.Index, r.Index, "its payload was edited"}
+	}
+	return e, nil
+}
+
+// ReadPayload is [Read], and also decodes the payload.
+func ReadPayload[T any](r store.Record) (Entry, *T, error) {
+	e, err := Read(r)
+	if err != nil {
+		return e, nil, err
+	}
+	if r.Payload == nil {
+		return e, nil, errors.New("the entry has no payload")
+	}
+	var payload salted[T]
+	err = json.Unmarshal(r.Payload, &payload)
+	return e, &payload.Data, err
+}

@@ -1,0 +1,221 @@
+package identity
+
+import (
+	"context"
+	"crypto/subtle"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/go-jose/go-jose/v4"
+
+	"github.com/proviso/proviso"
+	"github.com/proviso/proviso/internal/jws"
+	"github.com/proviso/proviso/internal/policy"
+	"github.com/proviso/proviso/internal/store"
+)
+
+// proofWindow is how far a proof's time may lie from the store's, either way.
+const proofWindow = 60 * time.Second
+
+// Presented is what a request says about its sender.
+type Presented struct {
+	// Authorization and UserToken are the Authorization and Proviso-User headers.
+	Authorization, UserToken string
+	// Method and Path, with its query, are what a proof must name.
+	Method, Path string
+}
+
+// An Authenticator checks credentials against one store and one policy.
+type Authenticator struct {
+	// Gateway is the audience that proofs must name.
+	Gateway string
+	Store   *store.Store
+	Policy  *policy.Policy
+
+	keys sync.Map // parsed JWKs, by id
+}
+
+// Authenticate returns the caller, or a 401 that says why not. A signed
+// request must then pass [Caller.Bind], and spend its proof before it is answered.
+func (a *Authenticator) Authenticate(ctx context.Context, p Presented) (*Caller, error) {
+	scheme, value, _ := strings.Cut(p.Authorization, " ")
+	signed, value := strings.EqualFold(scheme, "Proviso"), strings.TrimSpace(value)
+	if !signed && !strings.EqualFold(scheme, "Bearer") {
+		return nil, unauthorized("unauthenticated", "Send `Authorization: Proviso <proof>` or `Authorization: Bearer <token>`.")
+	}
+	if _, err := a.Store.Head(ctx); err != nil { // so that a revocation holds at once
+		return nil, err
+	}
+	var caller *Caller
+	var err error
+	if signed {
+		caller, err = a.fromProof(ctx, value, p)
+	} else {
+		caller, err = a.fromBearer(ctx, value)
+	}
+	if err != nil || caller.Person != nil {
+		return caller, err
+	}
+	if !a.Policy.HasAgent(caller.Agent.ID) {
+		return nil, unauthorized("unknown_agent", "The agent %q is no longer in the gateway's configuration.", caller.Agent.ID)
+	}
+	if p.UserToken != "" {
+		if err := a.addUser(ctx, caller, p.UserToken); err != nil {
+			return nil, err
+		}
+	}
+	return caller, nil
+}
+
+func (a *Authenticator) fromProof(ctx context.Context, token string, p Presented) (*Caller, error) {
+	parsed, err := jws.Parse(token, jws.TypeRequest)
+	if err != nil {
+		return nil, invalidProof(err.Error())
+	}
+	credential, err := FindKey(ctx, a.Store, parsed.KeyID)
+	if err != nil {
+		return nil, err
+	}
+	key, err := a.publicKey(credential)
+	if err != nil {
+		return nil, err
+	}
+	var claims jws.Proof
+	if err := parsed.Verify(key, &claims); err != nil {
+		return nil, invalidProof(err.Error())
+	}
+	if why := a.mismatch(claims, credential.Agent, p); why != "" {
+		return nil, invalidProof(why)
+	}
+	caller := &Caller{
+		Agent:       policy.Agent{ID: credential.Agent, Proof: "signature"},
+		Credentials: []string{credential.ID},
+		proof: &proof{token: token, bodyHash: claims.BodyHash,
+			nonce: store.Nonce{Key: store.Key(credential.Agent, claims.Nonce), Issued: claims.IssuedAt.Time()}},
+	}
+	if refusal := a.lapsed(credential); refusal != nil {
+		return nil, caller.refuse(refusal)
+	}
+	if now := a.Store.Now(); now.Sub(claims.IssuedAt.Time()).Abs() > proofWindow || claims.Expiry != nil && now.After(claims.Expiry.Time()) {
+		return nil, caller.refuse(unauthorized("stale_proof",
+			`The proof is stale: "iat" must be within 60 seconds of the gateway's time, %d, and any "exp" after it. Sign anew, and check this machine's clock.`, now.Unix()))
+	}
+	if spent, err := a.Store.Spent(ctx, caller.proof.nonce); err != nil {
+		return nil, err
+	} else if spent {
+		return nil, caller.refuse(replayed())
+	}
+	return caller, nil
+}
+
+// mismatch says how a proof's claims differ from the request, if they do.
+func (a *Authenticator) mismatch(claims jws.Proof, agent string, p Presented) string {
+	switch {
+	case claims.Agent != agent:
+		return fmt.Sprintf(`the issuer ("iss") must be the key's agent, %q`, agent)
+	case len(claims.Audience) != 1 || claims.Audience[0] != a.Gateway:
+		return fmt.Sprintf(`the audience ("aud") must be this gateway's name, %q`, a.Gateway)
+	case claims.IssuedAt == nil:
+		return `"iat" must be the time of signing, in seconds`
+	case claims.Nonce == "":
+		return `"jti" must be a new random string`
+	case claims.Method != p.Method:
+		return fmt.Sprintf(`"htm" must be the request's method, %q`, p.Method)
+	case claims.Path != p.Path:
+		return fmt.Sprintf(`"htp" must be the request's path and query, %q`, p.Path)
+	case p.UserToken == "" && claims.UserHash != "":
+		return `it names a user ("uth"), but the request has no Proviso-User header`
+	case p.UserToken != "" && claims.UserHash != jws.Hash([]byte(p.UserToken)):
+		return `"uth" must be the unpadded base64url SHA-256 of the Proviso-User header`
+	}
+	return ""
+}
+
+// FindKey returns the agent key with this id, revoked or not, or a 401.
+func FindKey(ctx context.Context, s *store.Store, id string) (store.Credential, error) {
+	unknown := func() error {
+		return unauthorized("unknown_key", "This key is not registered. Its id (\"kid\") must be its RFC 7638 thumbprint; register it with `proviso key add`.")
+	}
+	if !keyID.MatchString(id) {
+		return store.Credential{}, unknown()
+	}
+	credential, err := s.Credential(ctx, id)
+	if errors.Is(err, store.ErrNotFound) || err == nil && credential.Kind != store.AgentKey {
+		err = unknown()
+	}
+	return credential, err
+}
+
+func (a *Authenticator) publicKey(c store.Credential) (jose.JSONWebKey, error) {
+	if key, ok := a.keys.Load(c.ID); ok {
+		return key.(jose.JSONWebKey), nil
+	}
+	key, err := PublicKey(c)
+	if err == nil {
+		a.keys.Store(c.ID, key)
+	}
+	return key, err
+}
+
+func (a *Authenticator) fromBearer(ctx context.Context, token string) (*Caller, error) {
+	credential, user, err := a.token(ctx, token, "bearer token")
+	if err != nil {
+		return nil, err
+	}
+	caller := &Caller{Credentials: []string{credential.ID}}
+	switch credential.Kind {
+	case store.AgentToken:
+		caller.Agent, caller.User = policy.Agent{ID: credential.Agent, Proof: "token"}, user
+	case store.PersonToken:
+		caller.Person = user
+	default:
+		return nil, unauthorized("wrong_token", "This is an end user's token. It goes in the Proviso-User header, beside an agent's credentials, and it never approves.")
+	}
+	return caller, nil
+}
+
+func (a *Authenticator) addUser(ctx context.Context, caller *Caller, token string) error {
+	credential, user, err := a.token(ctx, token, "Proviso-User token")
+	switch {
+	case err != nil:
+		return err
+	case credential.Kind != store.UserToken:
+		return unauthorized("wrong_token", "Proviso-User takes an end user's token (`proviso token create --user`), and this is a %s.", noun(credential.Kind))
+	case caller.User != nil && caller.User.ID != user.ID:
+		return unauthorized("wrong_token", "The agent's token is bound to another user than Proviso-User names. Leave the header out.")
+	}
+	caller.User, caller.Credentials = user, append(caller.Credentials, credential.ID)
+	return nil
+}
+
+// token returns a valid token's credential and whom it names, if anyone.
+func (a *Authenticator) token(ctx context.Context, token, what string) (store.Credential, *policy.User, error) {
+	id, hash := hashToken(token)
+	credential, err := a.Store.Credential(ctx, id)
+	if errors.Is(err, store.ErrNotFound) || err == nil && subtle.ConstantTimeCompare([]byte(hash), []byte(credential.Material)) != 1 {
+		return credential, nil, unauthorized("unknown_token", "The %s is not one that this gateway issued. Make one with `proviso token create`.", what)
+	} else if err != nil {
+		return credential, nil, err
+	}
+	if refusal := a.lapsed(credential); refusal != nil {
+		return credential, nil, refusal
+	}
+	user := a.Policy.Person(credential.User)
+	if user == nil && credential.User != "" {
+		return credential, nil, unauthorized("unknown_user", "The %s names %q, who is no longer under `people`.", what, credential.User)
+	}
+	return credential, user, nil
+}
+
+func (a *Authenticator) lapsed(c store.Credential) *proviso.Problem {
+	switch {
+	case !c.Revoked.IsZero():
+		return revoked(c)
+	case !c.Expires.IsZero() && !a.Store.Now().Before(c.Expires):
+		return unauthorized("expired", "The %s %s expired at %s. Ask the gateway's operator for a new one.", noun(c.Kind), c.ID, c.Expires.Format(time.RFC3339))
+	}
+	return nil
+}

@@ -1,0 +1,173 @@
+// Package identity knows who is calling: it registers and revokes credentials,
+// and checks the proofs and tokens that requests carry.
+package identity
+
+import (
+	"context"
+	"net/http"
+	"slices"
+
+	"github.com/proviso/proviso"
+	"github.com/proviso/proviso/internal/jws"
+	"github.com/proviso/proviso/internal/policy"
+	"github.com/proviso/proviso/internal/problem"
+	"github.com/proviso/proviso/internal/store"
+)
+
+// The built-in roles.
+const (
+	Admin   = "admin"
+	Auditor = "auditor"
+)
+
+// A Caller is an authenticated agent, perhaps with a user, or a person. Its
+// JSON form is the record from which waiting work continues.
+type Caller struct {
+	Agent  policy.Agent `json:"agent,omitzero"`
+	User   *policy.User `json:"user,omitzero"`
+	Person *policy.User `json:"person,omitzero"`
+	// Credentials are the ids of the keys and tokens relied on, the caller's own first.
+	Credentials []string `json:"credentials,omitempty"`
+
+	proof *proof // nil unless the request was signed
+}
+
+// proof is a request's signature on its way to being used up.
+type proof struct {
+	token, bodyHash string
+	nonce           store.Nonce
+	body            []byte
+	bound, spent    bool
+}
+
+// UserID is the end user's id, or "".
+func (c *Caller) UserID() string {
+	if c.User == nil {
+		return ""
+	}
+	return c.User.ID
+}
+
+// Credential is the id of the caller's own key or token, if the gateway issued it.
+func (c *Caller) Credential() string {
+	if len(c.Credentials) == 0 {
+		return ""
+	}
+	return c.Credentials[0]
+}
+
+// Holds reports whether the caller is a person with one of these roles.
+func (c *Caller) Holds(roles ...string) bool {
+	return c.Person != nil && slices.ContainsFunc(c.Person.Roles, func(role string) bool { return slices.Contains(roles, role) })
+}
+
+// Record returns the caller without this request's proof.
+func (c *Caller) Record() *Caller {
+	record := *c
+	record.proof = nil
+	return &record
+}
+
+// Evidence returns the request's proof and the body that it signs, if it has one.
+func (c *Caller) Evidence() (proof string, body []byte) {
+	if c.proof == nil {
+		return "", nil
+	}
+	return c.proof.token, c.proof.body
+}
+
+// Bind checks the request's body against its proof. It is apart from
+// authentication so that no stranger's body need be read.
+func (c *Caller) Bind(body []byte) error {
+	if c.proof == nil {
+		return nil
+	}
+	if jws.Hash(body) != c.proof.bodyHash {
+		return invalidProof(`"bdh" must be the unpadded base64url SHA-256 of the body's bytes, also when the body is empty`)
+	}
+	c.proof.body, c.proof.bound = body, true
+	return nil
+}
+
+// Bound reports whether the caller may be acted for: it signed nothing, or
+// [Caller.Bind] has passed.
+func (c *Caller) Bound() bool { return c.proof == nil || c.proof.bound }
+
+// Check refuses a caller any of whose credentials is revoked. One that has only
+// expired since it was presented still stands.
+func (c *Caller) Check(ctx context.Context, r store.Reader) error {
+	for _, id := range c.Credentials {
+		credential, err := r.Credential(ctx, id)
+		if err != nil {
+			return err
+		}
+		if !credential.Revoked.IsZero() {
+			return c.refuse(revoked(credential))
+		}
+	}
+	return nil
+}
+
+// Unspent reports whether the request has a proof that is not used up yet.
+func (c *Caller) Unspent() bool { return c.proof != nil && !c.proof.spent }
+
+// Spend uses up the request's proof. Call [Caller.Spent] after the commit.
+func (c *Caller) Spend(tx *store.Tx) error {
+	if !c.Unspent() {
+		return nil
+	}
+	fresh, err := tx.Spend(c.proof.nonce)
+	if err == nil && !fresh {
+		return c.refuse(replayed())
+	}
+	return err
+}
+
+// Spent notes that a transaction which called [Caller.Spend] was committed, or
+// may have been.
+func (c *Caller) Spent() {
+	if c.Unspent() {
+		c.proof.spent = true
+	}
+}
+
+// A SignedRefusal refuses a request that bears a registered key's valid
+// signature. Unlike a stranger's noise, it is worth a log entry.
+type SignedRefusal struct {
+	Problem    *proviso.Problem
+	Agent, Key string
+	Proof      string
+}
+
+func (r *SignedRefusal) Error() string { return r.Problem.Error() }
+func (r *SignedRefusal) Unwrap() error { return r.Problem }
+
+func (c *Caller) refuse(p *proviso.Problem) error {
+	if c.proof == nil {
+		return p
+	}
+	return &SignedRefusal{Problem: p, Agent: c.Agent.ID, Key: c.Credential(), Proof: c.proof.token}
+}
+
+func unauthorized(code, format string, args ...any) *proviso.Problem {
+	return problem.New(http.StatusUnauthorized, code, format, args...)
+}
+
+func invalidProof(why string) *proviso.Problem {
+	return unauthorized("invalid_proof", "The request proof is not valid: %s.", why)
+}
+
+func replayed() *proviso.Problem {
+	return unauthorized("replayed_proof", `This proof was already used. Sign every request anew, with a new "jti".`)
+}
+
+func revoked(c store.Credential) *proviso.Problem {
+	return unauthorized("revoked", "The %s %s is revoked. Ask the gateway's operator for a new one.", noun(c.Kind), c.ID)
+}
+
+func noun(kind store.Kind) string {
+	if kind == store.AgentKey || kind == store.GatewayKey {
+		return "key"
+	}
+	return string(kind) + " token"
+}
