@@ -24,7 +24,7 @@ var ErrClaims = errors.New("the claims are malformed")
 // A Token is a parsed JWS whose signature has not been checked yet.
 //
 // The three parts are split here because go-jose's general parser, which
-// decodes the header several times, adds a third to the cost of every request's
+// decodes the header several times, adds a tenth to the cost of every
 // check. FuzzAgainstGoJose holds this one to accepting no more than that does.
 type Token struct {
 	KeyID string

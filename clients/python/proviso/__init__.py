@@ -1,0 +1,27 @@
+"""Client for the Proviso gateway: signed calls, approvals, scripts, receipts and permits."""
+
+from ._client import Client
+from ._errors import Problem, Unreachable, VerificationError
+from ._keys import Keys
+from ._signer import Signer
+from ._types import Action, Capability, Permit, Receipt, Run, Status
+from ._verify import MemoryStore, PermitVerifier, Store, verify_receipt
+
+__all__ = [
+    "Action",
+    "Capability",
+    "Client",
+    "Keys",
+    "MemoryStore",
+    "Permit",
+    "PermitVerifier",
+    "Problem",
+    "Receipt",
+    "Run",
+    "Signer",
+    "Status",
+    "Store",
+    "Unreachable",
+    "VerificationError",
+    "verify_receipt",
+]

@@ -1,0 +1,94 @@
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal, TypeVar
+
+Status = Literal["pending", "sending", "unknown", "succeeded", "failed", "denied", "rejected", "expired"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Action:
+    """One call of a capability. `failed` means certainly not applied; `unknown` means it may have been."""
+
+    id: str
+    status: Status
+    capability: str = ""
+    agent: str = ""
+    user: str = ""
+    input: Any = None
+    reason: str | None = None
+    result: Any = None
+    digest: str | None = None
+    replayed: bool = False
+    receipt: str | None = None
+    created_at: str = ""
+    expires_at: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    """One execution of a script. `actions` lists its writes, however it ended."""
+
+    id: str
+    status: Literal["running", "pending", "succeeded", "failed", "denied", "rejected", "expired"]
+    result: Any = None
+    error: str | None = None
+    logs: list[str] = field(default_factory=list)
+    actions: list[Action] = field(default_factory=list)
+    digest: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Capability:
+    """Something that the agent may ask for. `input` and `output` are JSON Schemas."""
+
+    name: str
+    kind: Literal["read", "write"]
+    input: dict[str, Any]
+    description: str = ""
+    output: dict[str, Any] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Write:
+    """The claims that a permit and a receipt share."""
+
+    iss: str  # the gateway
+    aud: str  # the upstream
+    jti: str  # the action's id
+    iat: int
+    agent: str
+    capability: str
+    policy: str
+    sub: str | None = None  # the user
+    resource: str | None = None
+    amount: int | None = None
+    approvers: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Permit(Write):
+    """The gateway's leave for one request. With `retry` set, its action was let through before."""
+
+    exp: int
+    htm: str
+    htp: str
+    bdh: str
+    nonce: str = ""
+    retry: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Receipt(Write):
+    """The gateway's statement of how a write ended."""
+
+    outcome: Status
+    result_hash: str
+    log_index: int
+    log_hash: str
+
+
+T = TypeVar("T", Action, Run, Capability, Permit, Receipt)
+
+
+def build(kind: type[T], data: dict[str, Any]) -> T:
+    """Takes the members that `kind` knows, so that a newer gateway can add others."""
+    return kind(**{f.name: data[f.name] for f in fields(kind) if f.name in data})

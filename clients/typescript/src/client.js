@@ -1,0 +1,132 @@
+import { Problem, Unreachable } from "./errors.js";
+import { parse, stringify } from "./json.js";
+import { Keys } from "./keys.js";
+const maxPauseMs = 30_000;
+/** Talks to one gateway as one agent. */
+export class Client {
+    /** The gateway's public keys, for `verifyReceipt`. */
+    keys;
+    // Truly private, so that logging a client shows no token.
+    #options;
+    #url;
+    constructor(options) {
+        if (!/^https?:\/\/[^/]/.test(options.url))
+            throw new TypeError("the gateway's URL must look like http://127.0.0.1:8700");
+        if (!options.key === !options.token)
+            throw new TypeError("give either a key or a token");
+        this.#options = { ...options, token: headerValue(options.token), userToken: headerValue(options.userToken) };
+        this.#url = options.url.replace(/\/+$/, "");
+        this.keys = Keys.remote(`${this.#url}/.well-known/jwks.json`);
+    }
+    /** Returns a client of the same agent that acts for another user. */
+    forUser(userToken) {
+        return new Client({ ...this.#options, userToken });
+    }
+    /** Lists what this agent may ask for. */
+    async capabilities({ signal } = {}) {
+        return (await this.#request("/v1/capabilities", signal)).capabilities;
+    }
+    /** Asks for one call of a capability. Check the action's `status`. */
+    call(capability, input = {}, options = {}) {
+        const { signal, idempotencyKey = crypto.randomUUID(), repeatOf } = options;
+        return this.#request("/v1/actions", signal, { capability, input, idempotency_key: idempotencyKey, repeat_of: repeatOf });
+    }
+    /** Returns an action as it stands. */
+    action(id, { signal } = {}) {
+        return this.#request(`/v1/actions/${encodeURIComponent(id)}`, signal);
+    }
+    /** Returns an action once it is no longer pending, sending or unknown. */
+    wait(id, { signal } = {}) {
+        return this.#poll(`/v1/actions/${encodeURIComponent(id)}`, signal);
+    }
+    /** Runs a script in the gateway's sandbox. */
+    run(code, options = {}) {
+        const { signal, idempotencyKey = crypto.randomUUID(), language, plan, can } = options;
+        return this.#request("/v1/runs", signal, { code, language, plan, can, idempotency_key: idempotencyKey });
+    }
+    /** Returns a run once it is no longer running or pending. */
+    waitRun(id, { signal } = {}) {
+        return this.#poll(`/v1/runs/${encodeURIComponent(id)}`, signal);
+    }
+    async #poll(path, signal) {
+        const waitMs = Math.min(20_000, Math.ceil((this.#options.timeoutMs ?? 60_000) / 2));
+        for (;;) {
+            const value = await this.#request(`${path}?wait=${waitMs}ms`, signal);
+            if (!["pending", "sending", "unknown", "running"].includes(value.status))
+                return value;
+        }
+    }
+    /** Sends the same bytes until there is an answer, with a new proof each time. */
+    async #request(path, signal, payload) {
+        const body = payload && stringify(payload);
+        const key = payload?.idempotency_key;
+        for (let attempt = 1;; attempt++) {
+            const headers = path.startsWith("/v1") ? await this.#headers(path, body, signal) : {};
+            let pauseMs = 250 * 2 ** (attempt - 1) * (0.5 + Math.random());
+            try {
+                const timeout = AbortSignal.timeout(this.#options.timeoutMs ?? 60_000);
+                const response = await fetch(this.#url + path, {
+                    method: body ? "POST" : "GET",
+                    headers,
+                    body,
+                    redirect: "manual",
+                    signal: signal ? AbortSignal.any([signal, timeout]) : timeout,
+                });
+                pauseMs = Math.max(pauseMs, 1000 * Number(response.headers.get("retry-after")) || 0);
+                return (await decode(response, key));
+            }
+            catch (error) {
+                signal?.throwIfAborted();
+                const final = error instanceof Problem && error.status !== 429 && error.status !== 503;
+                if (final || attempt >= (this.#options.attempts ?? 5))
+                    throw error instanceof Problem ? error : new Unreachable(error, key);
+            }
+            await pause(Math.min(pauseMs, maxPauseMs), signal);
+        }
+    }
+    async #headers(path, body, signal) {
+        const options = this.#options;
+        const { key, userToken } = options;
+        const headers = { ...(body && { "content-type": "application/json" }), ...(userToken && { "proviso-user": userToken }) };
+        if (!key)
+            return { ...headers, authorization: `Bearer ${options.token}` };
+        if (!options.agent || !options.audience) {
+            const found = await this.#request(`/.well-known/proviso?kid=${key.kid}`, signal);
+            options.agent ||= found.agent;
+            options.audience ||= found.name;
+        }
+        const { agent, audience } = options;
+        const proof = await key.prove({ agent, audience, method: body ? "POST" : "GET", path, body: body ?? "", userToken });
+        return { ...headers, authorization: `Proviso ${proof}` };
+    }
+}
+/** Refuses here what `fetch` would refuse with the token in its message. */
+function headerValue(token) {
+    if (token && !/^[!-~]+$/.test(token.trim()))
+        throw new TypeError("a token is one line of ASCII with no spaces");
+    return token?.trim();
+}
+/** Tells a value from a problem by its media type, not its status: a denied action comes with a 403. */
+async function decode(response, key) {
+    const type = response.headers.get("content-type")?.split(";")[0];
+    const text = await response.text();
+    if (type === "application/problem+json") {
+        const { code, detail } = JSON.parse(text);
+        throw new Problem(response.status, code, detail, key);
+    }
+    const value = type === "application/json" ? parse(text) : undefined;
+    if (!value || (!response.ok && !value.id))
+        throw new Error(`status ${response.status}, and not as a Proviso gateway answers`);
+    return value;
+}
+function pause(ms, signal) {
+    return new Promise((resolve) => {
+        const done = () => {
+            clearTimeout(timer);
+            signal?.removeEventListener("abort", done);
+            resolve();
+        };
+        const timer = setTimeout(done, ms);
+        signal?.addEventListener("abort", done);
+    });
+}

@@ -1,0 +1,7 @@
+export { Client, type CallOptions, type ClientOptions, type RunOptions } from "./client.js";
+export { Problem, Unreachable, VerificationError } from "./errors.js";
+export { stringify } from "./json.js";
+export { Keys } from "./keys.js";
+export { Signer, type ProofRequest } from "./signer.js";
+export type * from "./types.js";
+export { MemoryStore, PermitVerifier, verifyReceipt, type PermitOptions, type PermitRequest, type Store } from "./verify.js";

@@ -1,0 +1,77 @@
+/** `failed` means certainly not applied; `unknown` means that it may have been. */
+export type Status = "pending" | "sending" | "unknown" | "succeeded" | "failed" | "denied" | "rejected" | "expired";
+
+/** One call of a capability and what became of it. Integers past 2^53 are bigints. */
+export interface Action<Result = unknown> {
+  id: string;
+  capability: string;
+  agent: string;
+  user: string;
+  input: Record<string, unknown>;
+  status: Status;
+  reason?: string;
+  result?: Result;
+  digest?: string;
+  /** Marks an earlier action, returned for a retry or a duplicate. */
+  replayed?: boolean;
+  receipt?: string;
+  created_at: string;
+  expires_at?: string;
+}
+
+/** One execution of a script. */
+export interface Run<Result = unknown> {
+  id: string;
+  status: "running" | "pending" | "succeeded" | "failed" | "denied" | "rejected" | "expired";
+  result?: Result;
+  error?: string;
+  logs: string[];
+  /** Its writes, however it ended. */
+  actions: Pick<Action, "id" | "capability" | "status">[];
+  digest?: string;
+}
+
+/** Something that the agent may ask for. `input` and `output` are JSON Schemas. */
+export interface Capability {
+  name: string;
+  description?: string;
+  kind: "read" | "write";
+  input: Record<string, unknown>;
+  output?: Record<string, unknown>;
+}
+
+/** The claims that a permit and a receipt share. */
+export interface Write {
+  /** The gateway. */
+  iss: string;
+  /** The upstream. */
+  aud: string;
+  /** The action's id. */
+  jti: string;
+  iat: number;
+  agent: string;
+  /** The user. */
+  sub?: string;
+  capability: string;
+  resource?: string;
+  amount?: number | bigint;
+  policy: string;
+  approvers: string[];
+}
+
+export interface Permit extends Write {
+  exp: number;
+  htm: string;
+  htp: string;
+  bdh: string;
+  nonce?: string;
+  /** The action was let through before, under another permit. Do not apply it twice. */
+  retry: boolean;
+}
+
+export interface Receipt extends Write {
+  outcome: Status;
+  result_hash: string;
+  log_index: number;
+  log_hash: string;
+}
