@@ -13,6 +13,8 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+
+	"github.com/proviso/proviso/internal/sandbox"
 )
 
 // A runFunc measures and returns a value that encodes as a JSON object.
@@ -31,6 +33,7 @@ func register(name, summary string, setup func(*flag.FlagSet) runFunc) {
 }
 
 func main() {
+	sandbox.ServeIfWorker()
 	if len(os.Args) < 2 || benchmarks[os.Args[1]].setup == nil {
 		fmt.Fprintln(os.Stderr, "usage: go run ./bench NAME [--json]")
 		for _, name := range slices.Sorted(maps.Keys(benchmarks)) {

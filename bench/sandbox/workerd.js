@@ -1,0 +1,36 @@
+// Loads each request's body as a new worker, and answers with what it returns.
+import { WorkerEntrypoint } from "cloudflare:workers";
+
+let loaded = 0;
+let parked = 0;
+let released = false;
+
+export class Api extends WorkerEntrypoint {
+  async echo(input) {
+    return input;
+  }
+  async park() {
+    parked++;
+    while (!released) await scheduler.wait(200);
+    return {};
+  }
+}
+
+export default {
+  async fetch(request, env, ctx) {
+    const path = new URL(request.url).pathname;
+    if (path === "/parked") return Response.json(parked);
+    if (path === "/release") return Response.json((released = true));
+    const script = await request.text();
+    const worker = env.LOADER.get(`run-${loaded++}`, () => ({
+      compatibilityDate: "2026-01-01",
+      mainModule: "main.js",
+      modules: {
+        "main.js": `export default { async fetch(_, { api }) { return Response.json(await (async () => { ${script} })()); } }`,
+      },
+      env: { api: ctx.exports.Api({}) },
+      globalOutbound: null,
+    }));
+    return worker.getEntrypoint().fetch("http://script/");
+  },
+};

@@ -1,0 +1,186 @@
+package sandbox
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/proviso/proviso/internal/sandbox/confine"
+	"github.com/proviso/proviso/internal/sandbox/wire"
+)
+
+const (
+	startTimeout = 30 * time.Second
+	// killGrace is how far past its CPU limit a worker may go to stop a script
+	// by itself, which spares the other runs in it a replay.
+	killGrace = 250 * time.Millisecond
+)
+
+// errLost means that the worker went away through no known fault of this run.
+var errLost = errors.New("the worker was lost")
+
+// A process is the gateway's end of one worker.
+type process struct {
+	cmd         *exec.Cmd
+	in          io.WriteCloser
+	out         io.ReadCloser
+	reader      *bufio.Reader
+	limits      Limits
+	protections []string
+
+	turn     chan struct{} // holds a token while a request is with the worker
+	dead     chan struct{} // closed when it is killed
+	killOnce sync.Once
+
+	// The pool's lock guards these.
+	owner     string
+	runs      int
+	idleSince time.Time
+}
+
+// startProcess starts a worker with launch, and waits until it is locked in.
+func startProcess(options Options, launch func(*exec.Cmd) error) (*process, error) {
+	var setup strings.Builder
+	if err := wire.Write(&setup, wire.Setup{Limits: options.Limits, Unconfined: options.Unconfined}); err != nil {
+		return nil, err
+	}
+	cmd, err := confine.Command(wire.WorkerArg, setup.String())
+	if err != nil {
+		return nil, err
+	}
+	p := &process{cmd: cmd, limits: options.Limits, turn: make(chan struct{}, 1), dead: make(chan struct{})}
+	if p.in, err = cmd.StdinPipe(); err != nil {
+		return nil, err
+	}
+	if p.out, err = cmd.StdoutPipe(); err != nil {
+		return nil, errors.Join(err, p.in.Close(), cmd.Stdin.(*os.File).Close())
+	}
+	cmd.Stderr, p.reader = cmd.Stdout, bufio.NewReader(p.out)
+	if err := launch(cmd); err != nil {
+		return nil, fmt.Errorf("starting a sandbox worker: %w", err)
+	}
+	defer time.AfterFunc(startTimeout, p.kill).Stop()
+	var ready wire.Ready
+	if err = wire.Read(p.reader, 4096, &ready); err != nil {
+		err = fmt.Errorf("starting a sandbox worker: %w", err)
+	} else if ready.Refusal != "" {
+		err = fmt.Errorf("%w: %s", ErrUnconfined, ready.Refusal)
+	}
+	if p.protections = ready.Protections; err != nil {
+		p.kill()
+		_ = cmd.Wait()
+		return nil, err
+	}
+	return p, nil
+}
+
+func (p *process) kill() {
+	p.killOnce.Do(func() {
+		close(p.dead)
+		_ = p.cmd.Process.Kill()
+	})
+}
+
+func (p *process) alive() bool {
+	select {
+	case <-p.dead:
+		return false
+	default:
+		return true
+	}
+}
+
+// take has the worker take one turn, and returns it with the CPU time that it
+// cost. A failure is errLost, ctx's error, or an *Error if the script is to blame.
+func (p *process) take(ctx context.Context, request wire.Request) (turn wire.Turn, cpu time.Duration, err error) {
+	select {
+	case p.turn <- struct{}{}:
+		defer func() { <-p.turn }()
+	case <-p.dead:
+		return turn, 0, errLost
+	case <-ctx.Done():
+		return turn, 0, context.Cause(ctx)
+	}
+	before := confine.CPUTime(p.cmd.Process.Pid)
+	used := func() time.Duration { return confine.CPUTime(p.cmd.Process.Pid) - before }
+	stop := p.watch(ctx, used, request.CPU+killGrace)
+	if err = wire.Write(p.in, request); err == nil {
+		// Escaping can make a byte six.
+		err = wire.Read(p.reader, 6*(p.limits.Transfer+p.limits.Result+p.limits.Logs)+100*p.limits.Calls+1<<16, &turn)
+	}
+	overran := stop()
+	if err == nil {
+		return turn, used(), nil
+	}
+	p.kill()
+	var crash wire.CrashError
+	switch {
+	case overran:
+		return turn, 0, p.limits.Exceeded(wire.CPU)
+	case ctx.Err() != nil:
+		return turn, 0, context.Cause(ctx)
+	case errors.As(err, &crash) && strings.Contains(string(crash), "stack exceeds"):
+		return turn, 0, p.limits.Exceeded(wire.Stack)
+	case errors.As(err, &crash) && strings.Contains(string(crash), "memory"):
+		return turn, 0, p.limits.Exceeded(wire.Memory)
+	}
+	return turn, 0, fmt.Errorf("%w: %w", errLost, err)
+}
+
+// watch kills the worker once it has used more than budget, or is still busy a
+// moment after ctx ends. The engine's own interrupt is no hard limit: some
+// built-ins, and esbuild, never look at it. stop reports whether it overran.
+func (p *process) watch(ctx context.Context, used func() time.Duration, budget time.Duration) (stop func() bool) {
+	const every = 50 * time.Millisecond
+	var overran bool
+	var mu sync.Mutex
+	var timer *time.Timer
+	mu.Lock()
+	defer mu.Unlock()
+	timer = time.AfterFunc(every, func() {
+		mu.Lock()
+		defer mu.Unlock()
+		if timer == nil {
+			return
+		}
+		if overran = used() > budget; overran || ctx.Err() != nil {
+			p.kill()
+			return
+		}
+		timer.Reset(every)
+	})
+	return func() bool {
+		mu.Lock()
+		defer mu.Unlock()
+		timer.Stop()
+		timer = nil
+		return overran
+	}
+}
+
+// drop destroys a run that has not ended, once the worker is free to hear of it.
+func (p *process) drop(run uint64) {
+	select {
+	case p.turn <- struct{}{}:
+		defer func() { <-p.turn }()
+		defer time.AfterFunc(startTimeout, p.kill).Stop() // a worker that has stopped reading
+		if wire.Write(p.in, wire.Request{Run: run, Drop: true}) != nil {
+			p.kill()
+		}
+	case <-p.dead:
+	}
+}
+
+// reap waits for the worker to be killed, and frees what the gateway holds of it.
+func (p *process) reap() {
+	<-p.dead
+	p.turn <- struct{}{} // Wait closes the pipes, so let a reader see why they ended
+	_ = p.cmd.Wait()
+}

@@ -1,0 +1,132 @@
+package script
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/proviso/proviso/internal/sandbox/wire"
+)
+
+const (
+	identifier  = `[\w$\\{}]+` // esbuild escapes whatever is not ASCII
+	defaultName = "$default"
+	indent      = "  "
+	returning   = "return "
+)
+
+var (
+	declaresFunction = regexp.MustCompile(`^(?:async )?function\*? (` + identifier + `)\(`)
+	bindsFunction    = regexp.MustCompile(`^(?:const|let|var) (` + identifier + `) = (?:async )?(?:function\b|\([^()]*\) =>)`)
+	bindsDefault     = regexp.MustCompile(`^const \$default = (?:(` + identifier + `);$)?`)
+	declaration      = regexp.MustCompile(`^(?:const|let|var|class|(?:async )?function\*?) `)
+	notExpression    = regexp.MustCompile(`^(?:(?:const|let|var|class|if|for|while|do|switch|try|throw|return|with|debugger|(?:await )?using)[ ;]|[{;]|` + identifier + `:)`)
+	// A word is a name that is neither a property nor inside a string.
+	word = regexp.MustCompile(`"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|\.\.\.|\.?[\w$]+(?:\\u[\w${}]+)*`)
+)
+
+// A statement is one at the top level of the script, as esbuild printed it.
+type statement struct {
+	line     int // index of its first line
+	text     string
+	function string // the name of the function that it defines, if it does
+}
+
+// finish makes the compiled function return the script's value: that of its
+// own return, or of the function that it leaves to be called, or of its last
+// expression.
+func finish(body, code, entry string) (*Script, *wire.Error) {
+	lines := strings.Split(strings.TrimSuffix(code, "\n"), "\n")
+	statements := split(lines)
+	script := &Script{body: body}
+	last := len(statements) - 1
+	for last >= 0 && declaresFunction.MatchString(statements[last].text) {
+		last-- // hoisted, so it does not matter where it stands
+	}
+	if last >= 0 && strings.HasPrefix(statements[last].text, returning) {
+		script.Code = code
+		return script, nil
+	}
+	uncalled, failure := leftToCall(statements, entry)
+	switch {
+	case failure != nil:
+		return nil, failure
+	case uncalled != "":
+		lines[len(lines)-1] = returning + uncalled + ";" + lines[len(lines)-1]
+	case last >= 0 && !notExpression.MatchString(statements[last].text):
+		line := statements[last].line
+		lines[line], script.returnedLine = indent+returning+lines[line][len(indent):], line+1
+	}
+	script.Code = strings.Join(lines, "\n")
+	return script, nil
+}
+
+// split finds the statements of the function that ends the output. esbuild's
+// own helpers may stand before it.
+func split(lines []string) (statements []statement) {
+	first := slices.IndexFunc(lines, func(line string) bool { return strings.HasPrefix(line, "(async function() {") })
+	for i := first + 1; i < len(lines)-1; i++ {
+		text, indented := strings.CutPrefix(lines[i], indent)
+		continues := !indented || text == "" || strings.ContainsRune(" })]", rune(text[0])) ||
+			strings.HasPrefix(text, "//") || strings.HasPrefix(text, "else")
+		if !continues {
+			statements = append(statements, statement{line: i})
+		}
+	}
+	for i := range statements {
+		s, end := &statements[i], len(lines)-1
+		if i+1 < len(statements) {
+			end = statements[i+1].line
+		}
+		s.text = strings.Join(lines[s.line:end], "\n")[len(indent):]
+		for _, pattern := range []*regexp.Regexp{declaresFunction, bindsFunction} {
+			if match := pattern.FindStringSubmatch(s.text); match != nil {
+				s.function = match[1]
+			}
+		}
+	}
+	return statements
+}
+
+// leftToCall names the function that the script defines but never uses, if it
+// is plainly meant to run: the default export, one named main, or the only
+// one in a script that does nothing by itself. A forgotten helper, which might
+// write, is never called.
+func leftToCall(statements []statement, entry string) (string, *wire.Error) {
+	if entry == "" && !slices.ContainsFunc(statements, func(s statement) bool { return s.function != "" }) {
+		return "", nil
+	}
+	used, acts := map[string]bool{}, false
+	for _, s := range statements {
+		if match := bindsDefault.FindStringSubmatch(s.text); match != nil && match[1] != "" {
+			entry = match[1] // exported by name, which is no use of it
+			continue
+		}
+		acts = acts || !declaration.MatchString(s.text)
+		for _, name := range word.FindAllString(s.text, -1) {
+			used[name] = used[name] || name != s.function && name != defaultName
+			acts = acts || s.function == "" && (name == "api" || name == "await")
+		}
+	}
+	var unused []string
+	for _, s := range statements {
+		if s.function != "" && !used[s.function] {
+			unused = append(unused, s.function)
+		}
+	}
+	isFunction := slices.ContainsFunc(statements, func(s statement) bool { return s.function == entry })
+	switch {
+	case entry != "" && (!isFunction || !used[entry]):
+		return entry, nil
+	case entry != "":
+		return "", nil
+	case slices.Contains(unused, "main"):
+		return "main", nil
+	case acts || len(unused) == 0:
+		return "", nil
+	case len(unused) == 1:
+		return unused[0], nil
+	}
+	return "", &wire.Error{Code: wire.CodeSyntax, Message: "The script defines " + strings.Join(unused[:2], " and ") +
+		" and calls neither. Call the one that should run, or name it main."}
+}

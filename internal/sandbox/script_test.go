@@ -1,0 +1,172 @@
+package sandbox
+
+import (
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json"
+)
+
+func TestEveryFormRunsOnce(t *testing.T) {
+	const body = "const r: {n: number} = await api.write({n: 7});\nreturn r.n;"
+	for name, source := range map[string]string{
+		"bare body":             body,
+		"fence":                 "```ts\n" + body + "\n```\n",
+		"fence, BOM and CRLF":   "\ufeff\r\n```typescript\r\n" + strings.ReplaceAll(body, "\n", "\r\n") + "\r\n```\r\n\r\n",
+		"shebang":               "#!/usr/bin/env node\n" + body,
+		"arrow":                 "async () => {" + body + "}",
+		"arrow taking api":      "// é\nasync (x) => (await x.write({n: 7})).n;",
+		"anonymous function":    "async function (api) {" + body + "}",
+		"default arrow":         "export default async (api) => {" + body + "}",
+		"default anonymous":     "export default async function (api) {" + body + "}",
+		"default named":         "export default async function go() {" + body + "}",
+		"default named, called": "export default async function go() {" + body + "}\ngo()",
+		"default by name":       "const go = async () => {" + body + "};\nexport default go;",
+		"default name, called":  "async function go() {" + body + "}\nexport default go;\nawait go();",
+		"default value":         "export default (await api.write({n: 7})).n",
+		"exports":               "export interface R {n: number}\nexport const k = 1;\nexport async function main() {" + body + "}",
+		"named":                 "async function write() {" + body + "}",
+		"named, not ASCII":      "async function créer() {" + body + "}",
+		"not ASCII, called":     "async function créer() {" + body + "}\nconst n = await créer(); n",
+		"named with helpers":    "const N = 7;\nconst id = (x) => x;\nasync function go(api) { return id((await api.write({n: N})).n) }",
+		"named const":           "const go = async (api: any): Promise<number> => {" + body + "};",
+		"named, called":         "async function main() {" + body + "}\nmain();",
+		"named, awaited":        "async function main() {" + body + "}\nawait main();",
+		"named, returned":       "async function main() {" + body + "}\nreturn await main();",
+		"named, with catch":     "async function main() {" + body + "}\nmain().catch(console.error);",
+		"called, then declared": "main();\nasync function main() {" + body + "}",
+		"main after a log":      "console.log('main');\nasync function main() {" + body + "}",
+		"self-calling":          "(async () => {" + body + "})();",
+		"trailing expression":   "const r = await api.write({n: 7})\nr.n // seven",
+		"trailing after a text": "const t = `a\n  b ${1}\n  c`;\nconst r = await api.write<{n: number}>({n: 7});\n[r.n,\n t][0]",
+		"forgotten helper":      "async function old() { await api.write({}) }\nconst r = await api.write({n: 7});\nr.n",
+		"return in a branch":    "if (api) {\n" + body + "\n} else return 0",
+		"enum and decorator":    "enum E {A = 7}\nconst d = (c: any) => c;\n@d class C { n = E.A }\n(await api.write(new C())).n",
+	} {
+		t.Run(name, func(t *testing.T) {
+			var calls recorder
+			j := job(source)
+			j.Call = calls.call
+			wantResult(t, mustRun(t, shared(), j), "7")
+			if calls.String() != "write" {
+				t.Errorf("calls: %q, want one write", calls.String())
+			}
+		})
+	}
+}
+
+func TestValues(t *testing.T) {
+	for source, want := range map[string]string{
+		``:            ``,
+		`const a = 1`: ``,
+		`"text"`:      `"text"`,
+		`null`:        `null`,
+		`return {m: new Map([["a", new Set([1])]]), e: new Error("x"), s: "\ud83d"}`:                                           `{"m":{"a":[1]},"e":{"name":"Error","message":"x"},"s":"` + "\ufffd" + `"}`,
+		`const {id} = await api.get({id: 1844674407370955161n}); [typeof id, await api.put({id})]`:                             `["bigint",{"id":1844674407370955161}]`,
+		`await api.get({a: 9007199254740991, b: -9007199254740993n, c: "12345678901234567890", d: 0.1 + 0.2})`:                 `{"a":9007199254740991,"b":-9007199254740993,"c":"12345678901234567890","d":0.30000000000000004}`,
+		`try { await api.denied() } catch (e) { return [e instanceof Error, e.code, e.reason, e.action] }`:                     `[true,"denied","Too much.","act_1"]`,
+		`await Promise.all([{a: 1}, {a: 2}].map(api.x.then))`:                                                                  `[{"a":1},{"a":2}]`,
+		`const r = await api.get({"__proto__x": "a\0b"}); r`:                                                                   `{"__proto__x":"a\u0000b"}`,
+		`const t = Date.now(); await new Promise(r => setTimeout(r, 20)); Date.now() - t >= 20`:                                `true`,
+		`await Promise.race([api.get({}), new Promise(r => setTimeout(r, 1e9))])`:                                              `{}`,
+		`let n = 0; await new Promise(r => { const i = setInterval(() => ++n > 2 && r(clearInterval(i)), 1) }); n`:             `3`,
+		`[new Date(0).getHours(), new Date() instanceof Date, +new Date() === Date.now(), typeof Date()]`:                      `[0,true,true,"string"]`,
+		`new TextDecoder().decode(new TextEncoder().encode("Việt 😀"))`:                                                         `"Việt 😀"`,
+		`[btoa("\xff\0a"), atob("/wBh").length]`:                                                                               `["/wBh",3]`,
+		`/^[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}$/.test(crypto.randomUUID())`:                    `true`,
+		`new Set(crypto.getRandomValues(new Uint32Array(21))).size`:                                                            `21`,
+		`const a = {d: new Date(5), m: new Map()}; a.a = a; const b = structuredClone(a); [b.a === b, b.m !== a.m, +b.d]`:      `[true,true,5]`,
+		`const u = new URL("../b?x=1#h", "https://Example.com:443/a/c/"); u.searchParams.set("q", "a &é"); [u, u.origin]`:      `["https://example.com/a/b?x=1&q=a+%26%C3%A9#h","https://example.com"]`,
+		`[(1234567.891).toLocaleString(), (-1.005).toLocaleString("en-US", {style: "currency", currency: "USD"})]`:             `["1,234,567.891","-$1.01"]`,
+		`[new Intl.NumberFormat("en", {style: "percent"}).format(0.256), (10n ** 6n).toLocaleString(), 1e-7.toLocaleString()]`: `["26%","1,000,000","0"]`,
+		`new Date(Date.UTC(2026, 0, 2, 15, 4, 5)).toLocaleString()`:                                                            `"1/2/2026, 3:04:05 PM"`,
+		`["b", "Z", "é", "a"].sort((a, b) => a.localeCompare(b)).join("")`:                                                     `"abéZ"`,
+		`["a10".localeCompare("a9", "de", {numeric: true}), "a".localeCompare("Á", undefined, {sensitivity: "base"})]`:         `[1,0]`,
+		"String.raw`a\\n${1}`": `"a\\n1"`,
+	} {
+		t.Run(source, func(t *testing.T) { wantResult(t, mustRun(t, shared(), job(source)), want) })
+	}
+}
+
+func TestErrorsPointAtTheLineAsSent(t *testing.T) {
+	for _, c := range []struct {
+		source, code, message string
+		line                  int
+	}{
+		{"```ts\ninterface A {\n  a: 1\n}\n\nconst x: any = null;\nx.y\n```", "script_error", "TypeError", 7},
+		{"\r\nexport default async () => {\r\n  const a = [1]\r\n    .map(x => x)\r\n    .nope();\r\n}", "script_error", "not a function", 5},
+		{"type T = 1;\n\nawait api\n.denied({})", "denied", "Too much.", 4},
+		{"\napi.denied({});\nreturn 1", "denied", "Too much.", 2},
+		{"const a = 1;\nconst = 2;", "syntax_error", "Expected identifier", 2},
+		{"if (1) {\n  2\n", "syntax_error", "brackets", 2},
+		{"\nimport fs from 'fs'", "syntax_error", "cannot import", 2},
+		{"\n\nawait fetch('x')", "script_error", "only `api`", 3},
+		{"\nawait api.put({id: 1844674407370955161})", "invalid_input", `"id" is beyond 2^53`, 2},
+		{"api.put({cents: 1 / 'x'})", "invalid_input", `"cents" is NaN`, 1},
+		{"await api.put({order: api.get()})", "invalid_input", "Await it", 1},
+		{"await api.put('o1')", "invalid_input", "one object", 1},
+		{"await api.put({}, {key: 'k'})", "invalid_input", "idempotency_key", 1},
+		{"await api.orders.list", "invalid_input", "api.orders.list was awaited", 0},
+		{"Object.keys(api)", "invalid_input", "Use search", 1},
+		{"(1).toLocaleString('de-DE')", "script_error", "The locale de-DE is not available", 1},
+		{"new Intl.DateTimeFormat()", "script_error", "Intl.DateTimeFormat is not available", 1},
+		{"await new Promise(r => setTimeout(() => {\nnull.x }))", "script_error", "TypeError", 2},
+		{"\nconst f = () => f() + 1;\nf()", "limit_exceeded", "stack limit", 2},
+		{"throw {why: 1}", "script_error", `Uncaught {"why":1}`, 0},
+		{"const a = {}; a.a = a; a", "script_error", "The result is not JSON", 0},
+		{"await new Promise(() => {})", "stalled", "nothing can settle", 0},
+		{"function a() {}\nfunction b() {}", "syntax_error", "calls neither", 0},
+	} {
+		t.Run(c.source, func(t *testing.T) {
+			got := mustRun(t, shared(), job(c.source)).Error
+			if got == nil || got.Code != c.code || got.Line != c.line || !strings.Contains(got.Message, c.message) {
+				t.Errorf("got %#v, want %s at line %d with %q", got, c.code, c.line, c.message)
+			}
+		})
+	}
+}
+
+func TestCallsThatAreNotAwaitedAreFinished(t *testing.T) {
+	for source, want := range map[string]string{
+		`[1].forEach(async () => { await api.read(); await api.write() }); return 1`: "read write",
+		`api.write(); throw new Error("x")`:                                          "write",
+		`api.write(); for (;;) api.flood()`:                                          "",
+	} {
+		var calls recorder
+		j := job(source)
+		j.Call = calls.call
+		if mustRun(t, shared(), j); calls.String() != want {
+			t.Errorf("%s: calls %q, want %q", source, calls.String(), want)
+		}
+	}
+}
+
+func TestNothingCarriesOver(t *testing.T) {
+	mustRun(t, shared(), job(`globalThis.x = Array.prototype.x = console.x = URL.x = Date.x = 1; JSON.stringify = null; api = 1`))
+	wantResult(t, mustRun(t, shared(), job(`JSON.stringify([globalThis.x, [].x, console.x, URL.x, Date.x, await api.a()])`)),
+		`"[null,null,null,null,null,{}]"`)
+}
+
+func TestLargeResultsAndLogsSayWhatWasLeftOut(t *testing.T) {
+	outcome := mustRun(t, shared(), job(`
+		for (let i = 0; i < 200; i++) console.log("dòng %d:", i, {chữ: "Tiếng Việt có dấu"});
+		return {rows: Array.from({length: 5000}, (_, i) => ({i, tên: "Nguyễn Thị Hồng"})), text: "ệ\n".repeat(50000), total: 5000}`))
+	var result struct {
+		Rows  []any  `json:"rows"`
+		Text  string `json:"text"`
+		Total int    `json:"total"`
+	}
+	if err := json.Unmarshal(outcome.Result, &result); err != nil || len(outcome.Result) > testOptions().Limits.Result {
+		t.Fatalf("%d bytes: %v, %v", len(outcome.Result), err, outcome.Error)
+	}
+	note, _ := result.Rows[len(result.Rows)-1].(string)
+	if !strings.HasSuffix(note, "more items left out") || !strings.HasSuffix(result.Text, "more characters left out") || result.Total != 5000 {
+		t.Errorf("rows end in %q, total is %d, text is %q", note, result.Total, result.Text)
+	}
+	logs := strings.Join(outcome.Logs, "\n")
+	if !utf8.ValidString(logs) || outcome.Logs[1] != `dòng 1: {"chữ":"Tiếng Việt có dấu"}` ||
+		!strings.Contains(logs, "left out by the logs limit") || !strings.Contains(logs, "the result limit of 16 KiB") {
+		t.Errorf("logs: %s", logs)
+	}
+}

@@ -1,0 +1,37 @@
+// What the files beside this one are given. Each ends in one function
+// expression, which the engine compiles once and evaluates in every run that
+// needs it.
+
+/** The natives of natives.go. Only strings cross. */
+interface Host {
+  (op: "call", capability: string, input: string, idempotencyKey: string, repeatOf: string): string;
+  (op: "log", line: string): string;
+  (op: "wait", unanswered: string, wake: string): string;
+  (op: "return", json: string): string;
+  (op: "throw", text: string, stack: string, code: string, action: string): string;
+  (op: "random"): string;
+  (op: "url", url: string, base: string): string;
+  (op: "compare", a: string, b: string, tag: string): string;
+}
+
+interface Timer {
+  due: number;
+  fire: () => void;
+}
+
+/** The state of a run that modules share with the prelude. */
+interface Run {
+  host: Host;
+  /** The journalled clock, which stands still within a turn. */
+  now: number;
+  started: number;
+  timers: Map<number, Timer>;
+  /** The engine's own Date, which reads the real clock. */
+  Date: DateConstructor;
+  /** Returns a module's exports, loading it on first use. */
+  use(name: string): Record<string, any>;
+}
+
+interface JSON {
+  rawJSON(text: string): unknown;
+}

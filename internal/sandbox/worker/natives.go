@@ -1,0 +1,161 @@
+package worker
+
+import (
+	"embed"
+	"fmt"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"github.com/evanw/esbuild/pkg/api"
+	"github.com/go-json-experiment/json"
+	"golang.org/x/text/collate"
+	"golang.org/x/text/language"
+
+	"github.com/proviso/proviso/internal/sandbox/engine"
+	"github.com/proviso/proviso/internal/sandbox/wire"
+)
+
+// natives are all that JavaScript can ask of Go, as js/host.d.ts declares
+// them. Only the code in js/ can reach them, but a script can tamper with what
+// that code relies on, so no argument is trusted.
+var natives = map[string]func(r *run, args [4]string) string{
+	"call":    (*run).call,
+	"log":     (*run).log,
+	"wait":    (*run).wait,
+	"return":  (*run).succeed,
+	"throw":   (*run).fail,
+	"random":  (*run).randomHex,
+	"url":     parseURL,
+	"compare": compare,
+}
+
+// Native implements engine.Host.
+func (r *run) Native(args []string) string {
+	var rest [4]string
+	copy(rest[:], args[1:])
+	return natives[args[0]](r, rest)
+}
+
+func (r *run) call(args [4]string) string {
+	call := wire.Call{Capability: args[0], Input: args[1], IdempotencyKey: args[2], RepeatOf: args[3]}
+	if r.calls++; r.calls > r.limits.Calls {
+		engine.Halt(r.limits.Exceeded(wire.Calls))
+	}
+	if r.sent += call.Size(); r.sent > r.limits.Transfer {
+		engine.Halt(r.limits.Exceeded(wire.Transfer))
+	}
+	r.turn.Calls = append(r.turn.Calls, call)
+	return strconv.Itoa(r.calls)
+}
+
+func (r *run) log(args [4]string) string {
+	line, room := args[0], r.limits.Logs-r.printed
+	// One long line is no flood, so it counts for no more than could be kept.
+	r.printed += min(len(line), r.limits.Logs) + 1
+	switch {
+	case room > 0:
+		r.turn.Logs = append(r.turn.Logs, clip(line, room))
+	case r.printed > wire.LogFlood*r.limits.Logs:
+		engine.Halt(r.limits.Exceeded(wire.Logs))
+	default:
+		r.linesLost++
+	}
+	return ""
+}
+
+// wait ends a turn. Its arguments are how many calls are unanswered, and when
+// the next timer is due.
+func (r *run) wait(args [4]string) string {
+	r.turn.Wake, _ = strconv.ParseInt(args[1], 10, 64)
+	if args[0] == "0" && r.turn.Wake == 0 {
+		engine.Halt(&wire.Error{Code: wire.CodeStalled,
+			Message: "The script waits for a promise that nothing can settle: no call or timer is outstanding."})
+	}
+	return ""
+}
+
+func (r *run) succeed(args [4]string) string {
+	r.turn.Done, r.turn.Result = true, args[0]
+	if len(args[0]) > r.limits.Result {
+		r.turn.Result = shorten(args[0], r.limits.Result)
+		r.turn.Logs = append(r.turn.Logs, fmt.Sprintf("The result of %s was shortened to the result limit of %s.",
+			wire.Size(len(args[0])), wire.Size(r.limits.Result)))
+	}
+	return ""
+}
+
+// fail ends the run with an exception's text and stack and, if it came from a
+// call, its code and action.
+func (r *run) fail(args [4]string) string {
+	r.turn.Done, r.turn.Error = true, r.thrown(args[0], args[1])
+	if args[2] != "" {
+		r.turn.Error.Code, r.turn.Error.Action = clip(args[2], 100), clip(args[3], 100)
+	}
+	return ""
+}
+
+// randomHex returns the next 32 bytes of the run's seeded stream.
+func (r *run) randomHex([4]string) string {
+	var bytes [32]byte
+	_, _ = r.random.Read(bytes[:])
+	return fmt.Sprintf("%x", bytes)
+}
+
+// parseURL resolves a URL against an optional base, and returns its parts as
+// JSON, or nothing if it is not absolute.
+func parseURL(_ *run, args [4]string) string {
+	base, err := url.Parse(args[1])
+	if err != nil {
+		return ""
+	}
+	u, err := base.Parse(strings.TrimSpace(args[0]))
+	if err != nil || u.Scheme == "" {
+		return ""
+	}
+	password, _ := u.User.Password()
+	host := strings.TrimSuffix(strings.ToLower(u.Host), map[string]string{"http": ":80", "https": ":443"}[u.Scheme])
+	parts, _ := json.Marshal([]string{u.Scheme, url.PathEscape(u.User.Username()), url.PathEscape(password),
+		host, u.Opaque + u.EscapedPath(), u.RawQuery, u.EscapedFragment()})
+	return string(parts)
+}
+
+// collator is the last one used: a sort asks for the same one many times.
+var collator struct {
+	tag string
+	*collate.Collator
+}
+
+// compare orders two strings by a BCP 47 tag, which also carries the options.
+func compare(_ *run, args [4]string) string {
+	if collator.Collator == nil || collator.tag != args[2] {
+		tag, err := language.Parse(args[2])
+		if err != nil {
+			return ""
+		}
+		collator.tag, collator.Collator = args[2], collate.New(tag, collate.OptionsFromTag(tag))
+	}
+	return strconv.Itoa(collator.CompareString(args[0], args[1]))
+}
+
+//go:embed js/*.ts
+var sources embed.FS
+
+// modules holds bytecode, which is never changed, so runs can share it.
+var modules = map[string][]byte{}
+
+// Module implements engine.Host. Each file in js/ ends in an expression whose
+// value is the module's.
+func (r *run) Module(name string) []byte {
+	if modules[name] == nil {
+		source, err := sources.ReadFile("js/" + name + ".ts")
+		if err != nil {
+			engine.Halt(err)
+		}
+		code := api.Transform(string(source), api.TransformOptions{Loader: api.LoaderTS, MinifyWhitespace: true}).Code
+		if modules[name], err = engine.Compile(string(code)); err != nil {
+			panic(fmt.Sprintf("compiling js/%s.ts: %v", name, err))
+		}
+	}
+	return modules[name]
+}

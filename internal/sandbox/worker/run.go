@@ -1,0 +1,149 @@
+package worker
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/proviso/proviso/internal/sandbox/confine"
+	"github.com/proviso/proviso/internal/sandbox/engine"
+	"github.com/proviso/proviso/internal/sandbox/script"
+	"github.com/proviso/proviso/internal/sandbox/wire"
+)
+
+// maxMessage bounds an error's text, which the script chooses.
+const maxMessage = 2000
+
+// A run is one script in its own engine. It is that engine's Host.
+type run struct {
+	limits wire.Limits
+	script *script.Script
+	engine *engine.Engine
+	random *rand.ChaCha8
+
+	calls, sent int // calls made, and their bytes
+	printed     int // bytes logged, kept or not
+	linesLost   int
+
+	turn     wire.Turn
+	deadline time.Duration // on the CPU clock
+	earliest time.Time     // before which the deadline cannot have passed
+}
+
+func (r *run) memory() int {
+	if r.engine == nil {
+		return 0
+	}
+	return r.engine.Memory()
+}
+
+// take gives the script one turn, in at most room bytes of memory.
+func (r *run) take(request wire.Request, room int) wire.Turn {
+	r.turn = wire.Turn{}
+	r.deadline, r.earliest = confine.CPUTime(0)+request.CPU, time.Now().Add(request.CPU)
+	memory := min(room, r.limits.Memory)
+	var err error
+	if request.Start != nil {
+		err = r.start(request.Start, memory)
+	} else {
+		err = r.deliver(request.Event, memory)
+	}
+	if err == nil {
+		err = r.engine.Send("settle")
+	}
+	if err != nil {
+		r.turn.Done, r.turn.Error = true, r.explain(err, memory)
+	}
+	if r.turn.Done && r.linesLost > 0 {
+		note := fmt.Sprintf("… %d more lines left out by the logs limit of %s", r.linesLost, wire.Size(r.limits.Logs))
+		r.turn.Logs = append(r.turn.Logs, note)
+	}
+	return r.turn
+}
+
+func (r *run) start(start *wire.Start, memory int) (err error) {
+	var failure *wire.Error
+	if r.script, failure = script.Compile(start.Source); failure != nil {
+		return failure
+	}
+	if r.engine, err = engine.New(r, memory, r.Module("prelude")); err != nil {
+		return err
+	}
+	r.random = rand.NewChaCha8(start.Seed)
+	return r.engine.Start(r.script.Code, r.random.Uint64(), strconv.FormatInt(start.Now, 10))
+}
+
+func (r *run) deliver(event *wire.Event, memory int) error {
+	r.engine.SetMemoryLimit(memory)
+	kind := "resolve"
+	switch {
+	case event.Call == 0:
+		kind = "timer"
+	case event.Throw:
+		kind = "reject"
+	case longNumber(event.Value):
+		kind = "resolveExactly"
+	}
+	return r.engine.Send(kind, strconv.Itoa(event.Call), strconv.FormatInt(event.Now, 10), event.Value)
+}
+
+// longNumber reports whether JSON text has 16 digits in a row, as any integer
+// beyond 2^53 does. Other text can take the engine's quicker parser.
+func longNumber(text string) bool {
+	digits := 0
+	for _, c := range []byte(text) {
+		if c < '0' || c > '9' {
+			digits = 0
+		} else if digits++; digits == 16 {
+			return true
+		}
+	}
+	return false
+}
+
+// Interrupted implements engine.Host.
+func (r *run) Interrupted() bool {
+	return time.Now().After(r.earliest) && confine.CPUTime(0) > r.deadline
+}
+
+// explain words an error that stopped the engine.
+func (r *run) explain(err error, memory int) *wire.Error {
+	var failure *wire.Error
+	var exception *engine.Exception
+	switch {
+	case errors.As(err, &failure):
+		failure.Message = clip(failure.Message, maxMessage)
+	case errors.Is(err, engine.ErrMemory):
+		failure = r.limits.Exceeded(wire.Memory)
+		if memory < r.limits.Memory {
+			failure.Message = fmt.Sprintf("The run passed the memory limit of %s that it shares with the other runs "+
+				"of this agent and user. Start fewer at once.", wire.Size(sharedMemory(r.limits)))
+		}
+	case errors.As(err, &exception):
+		failure = r.thrown(exception.Text, exception.Stack)
+	default: // engine.ErrInterrupted
+		failure = r.limits.Exceeded(wire.CPU)
+	}
+	return failure
+}
+
+var notDefined = regexp.MustCompile(`^ReferenceError: '?(fetch|XMLHttpRequest|WebSocket|require|process|Deno|Bun|window|document|Buffer)'? is not defined`)
+
+// thrown words an exception that the script did not catch.
+func (r *run) thrown(text, stack string) *wire.Error {
+	failure := &wire.Error{Code: wire.CodeThrown, Message: clip(text, maxMessage)}
+	switch {
+	case strings.HasSuffix(text, "Error: stack overflow"):
+		failure = r.limits.Exceeded(wire.Stack)
+	case text == "InternalError: string too long":
+		failure = r.limits.Exceeded(wire.Memory)
+	case notDefined.MatchString(text):
+		failure.Message += ". This is not Node or a browser: a script has no network, files or modules, only `api`."
+	}
+	failure.Line = r.script.Line(stack)
+	return failure
+}

@@ -1,0 +1,107 @@
+// Package worker is the inside of a sandbox process. It holds no secret, and
+// its only way out is the pipe to the gateway.
+package worker
+
+import (
+	"bufio"
+	"errors"
+	"io"
+	"math"
+	"os"
+	"runtime"
+	"runtime/debug"
+	"strings"
+	"time"
+
+	"github.com/proviso/proviso/internal/sandbox/confine"
+	"github.com/proviso/proviso/internal/sandbox/wire"
+)
+
+// maxGoStack holds the engine's deepest recursion with room to spare. Only
+// esbuild, on absurdly nested source, gets to the end of it.
+const maxGoStack = 128 << 20
+
+// A worker holds the runs that are waiting for an answer.
+type worker struct {
+	limits wire.Limits
+	runs   map[uint64]*run
+	memory int // of all the runs
+}
+
+// sharedMemory is what the runs in one worker may use together.
+func sharedMemory(limits wire.Limits) int { return 2*limits.Memory + 64<<20 }
+
+// Serve locks the process in, then takes turns until the gateway closes the
+// pipe. setup is a wire.Setup.
+func Serve(setup string) error {
+	var s wire.Setup
+	if err := wire.Read(bufio.NewReader(strings.NewReader(setup)), len(setup), &s); err != nil {
+		return err
+	}
+	runtime.GOMAXPROCS(1) // a turn is serial, and waking other threads only slows it
+	debug.SetMaxStack(maxGoStack)
+	time.Local = time.UTC // so that a run resumes alike on any machine
+	if err := os.Setenv("TZ", "UTC0"); err != nil {
+		return err
+	}
+	// The C allocator rounds large blocks up to a power of two, and keeps freed ones.
+	protections, err := confine.Self(3*sharedMemory(s.Limits) + 2*maxGoStack + 4*s.Limits.Transfer)
+	if err != nil && !s.Unconfined {
+		return wire.Write(os.Stdout, wire.Ready{Protections: protections, Refusal: err.Error()})
+	}
+	w := &worker{limits: s.Limits, runs: map[uint64]*run{}}
+	warmUp()
+	if err := wire.Write(os.Stdout, wire.Ready{Protections: protections}); err != nil {
+		return err
+	}
+	return w.serve(bufio.NewReader(os.Stdin), os.Stdout)
+}
+
+func (w *worker) serve(in *bufio.Reader, out io.Writer) error {
+	for {
+		var request wire.Request
+		if err := wire.Read(in, math.MaxInt, &request); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if request.Drop {
+			w.drop(request.Run)
+		} else if err := wire.Write(out, w.turn(request)); err != nil {
+			return err
+		}
+	}
+}
+
+func (w *worker) turn(request wire.Request) wire.Turn {
+	if request.Start != nil {
+		w.runs[request.Run] = &run{limits: w.limits}
+	}
+	r := w.runs[request.Run]
+	w.memory -= r.memory()
+	turn := r.take(request, sharedMemory(w.limits)-w.memory)
+	w.memory += r.memory()
+	if turn.Done {
+		w.drop(request.Run)
+	}
+	return turn
+}
+
+func (w *worker) drop(id uint64) {
+	if r := w.runs[id]; r != nil && r.engine != nil {
+		w.memory -= r.memory()
+		r.engine.Close()
+	}
+	delete(w.runs, id)
+}
+
+// warmUp runs a script of our own, so that a spare worker has paid for page
+// faults and lazy set-up before anyone waits for it.
+func warmUp() {
+	const requests = `{"Run":1,"CPU":60000000000,"Start":{"Source":"const n: number = await api.a.b({c: [1]}); ({n})"}}
+{"Run":1,"CPU":60000000000,"Event":{"call":1,"value":"1"}}
+`
+	limits := wire.Limits{Memory: 8 << 20, Calls: 1, Transfer: 100, Result: 100}
+	w := &worker{limits: limits, runs: map[uint64]*run{}}
+	_ = w.serve(bufio.NewReader(strings.NewReader(requests)), io.Discard)
+}
