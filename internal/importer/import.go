@@ -1,0 +1,126 @@
+// Package importer writes capabilities from an upstream's own description of
+// itself, as YAML that a person then owns. It grants nothing.
+package importer
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/proviso/proviso/internal/config"
+)
+
+// maxFileSize is the most that a configuration file can hold.
+const maxFileSize = 64 << 20
+
+// An Import is all that one upstream offers.
+type Import struct {
+	Upstream     string
+	Capabilities []Capability
+	Skipped      []Note   // what cannot be imported, and why
+	Notes        []Note   // what was imported with a loss
+	Filtered     []string // the sources that are offered but were not asked for
+}
+
+// A Capability is one operation or tool.
+type Capability struct {
+	// Source identifies it in the upstream, as "POST /orders" or a tool's name
+	// does. It ties a later import to this one, whatever the name is by then.
+	Source string
+	// Name is the upstream's own, in any spelling; "/" and "." part families.
+	Name  string
+	Write bool
+	// Keys are those that follow the upstream, such as description, input, output
+	// and call, as parsed JSON.
+	Keys map[string]any
+	// Together names keys that only make sense as a set: if the user has edited
+	// one, none is replaced.
+	Together []string
+}
+
+// A Note is a remark on one source or capability.
+type Note struct {
+	Subject string `json:"subject"`
+	Text    string `json:"text"`
+}
+
+// An Outcome is what an import does to a file.
+type Outcome struct {
+	Added     []string `json:"added"`
+	Changed   []string `json:"changed"`
+	Unchanged int      `json:"unchanged"`
+	Skipped   []Note   `json:"skipped"`
+	Notes     []Note   `json:"notes"`
+	Diff      string   `json:"diff,omitempty"` // none for a new file
+	Created   bool     `json:"created"`
+	Text      []byte   `json:"-"` // the whole file
+}
+
+// Save merges the import into the file at path, which need not exist. The file
+// is replaced in one step, or with dryRun not at all.
+func (im *Import) Save(path string, dryRun bool) (*Outcome, error) {
+	existing, err := config.ReadFile(path, maxFileSize)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	outcome, err := im.Merge(path, existing)
+	if err != nil || dryRun || string(existing) == string(outcome.Text) {
+		return outcome, err
+	}
+	return outcome, replaceFile(path, outcome.Text)
+}
+
+func replaceFile(path string, text []byte) error {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	mode := fs.FileMode(0o644)
+	if info, err := os.Stat(path); err == nil {
+		mode = info.Mode().Perm()
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	temporary, err := os.CreateTemp(filepath.Dir(path), ".import-*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(temporary.Name())
+	_, err = temporary.Write(text)
+	if err := errors.Join(err, temporary.Chmod(mode), temporary.Sync(), temporary.Close()); err != nil {
+		return err
+	}
+	return os.Rename(temporary.Name(), path)
+}
+
+// Print writes the diff to out, and the rest to log.
+func (o *Outcome) Print(out, log io.Writer) {
+	for line := range strings.Lines(o.Diff) {
+		fmt.Fprintln(out, Printable(strings.TrimRight(line, "\r\n")))
+	}
+	for _, note := range o.Skipped {
+		fmt.Fprintln(log, Printable("skipped "+note.Subject+": "+note.Text))
+	}
+	for _, note := range o.Notes {
+		fmt.Fprintln(log, Printable("note: "+note.Subject+": "+note.Text))
+	}
+	fmt.Fprintf(log, "%d added, %d changed, %d unchanged, %d skipped\n", len(o.Added), len(o.Changed), o.Unchanged, len(o.Skipped))
+}
+
+// Printable spells out whatever a terminal would obey or hide, line breaks too.
+func Printable(text string) string {
+	var safe strings.Builder
+	for _, r := range text {
+		if strconv.IsGraphic(r) {
+			safe.WriteRune(r)
+		} else {
+			safe.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		}
+	}
+	return safe.String()
+}
