@@ -19,7 +19,8 @@ type Issuer struct {
 	Audience         string            `json:"audience" doc:"The aud of end users' tokens."`
 	ApproverAudience string            `json:"approver_audience" doc:"The aud of approvers' tokens. Without it, no token of this issuer approves."`
 	RolesClaim       string            `json:"roles_claim" doc:"The claim that lists roles, such as realm_access.roles. Default: roles."`
-	Prefix           string            `json:"prefix" doc:"Put before sub to make user.id. No two issuers share one."`
+	SubjectClaim     string            `json:"subject_claim" doc:"The claim that names a person, the same under both audiences. Default: sub. For Entra ID: oid."`
+	Prefix           string            `json:"prefix" doc:"Put before the subject to make user.id. No two issuers share one."`
 	Clients          map[string]string `json:"clients" doc:"The agent that each OAuth client acts as, by client id. \"*\" stands for any other client."`
 	Scopes           []string          `json:"scopes" doc:"The scopes that MCP clients are told to ask for."`
 	Resource         string            `json:"resource" doc:"The public URL of /mcp. Default: the URL that the request came to."`
@@ -29,7 +30,7 @@ type Issuer struct {
 func (i *Issuer) RemoteJWKS() bool { return strings.Contains(i.JWKS, "://") }
 
 func (i *Issuer) check(c *Config, at Place) {
-	i.RolesClaim = cmp.Or(i.RolesClaim, "roles")
+	i.RolesClaim, i.SubjectClaim = cmp.Or(i.RolesClaim, "roles"), cmp.Or(i.SubjectClaim, "sub")
 	switch {
 	case i.JWKS == "" && !isWebURL(i.URL):
 		at.Key("url").Errorf("expected the issuer's URL, such as https://login.example.com/realms/shop; for another kind of iss, add jwks")

@@ -17,12 +17,12 @@ func (i *Issuer) identify(claims map[string]any) (*Identity, error) {
 	text := func(name string) string { s, _ := claims[name].(string); return s }
 	audiences, _ := texts(claims["aud"])
 	names := func(audience string) bool { return audience != "" && slices.Contains(audiences, audience) }
-	subject := text("sub")
+	subject := text(i.SubjectClaim)
 	switch {
 	case !names(i.Audience) && !names(i.ApproverAudience):
 		return nil, invalid(`its audience ("aud") is %.100q, and issuer %q is trusted for %q`, audiences, i.Name, cmp.Or(i.Audience, i.ApproverAudience))
 	case subject == "" || len(subject) > maxSubject || strings.ContainsFunc(subject, func(r rune) bool { return !unicode.IsPrint(r) }):
-		return nil, invalid(`its subject ("sub") must be 1 to %d bytes of visible text`, maxSubject)
+		return nil, invalid(`its subject (%q) must be 1 to %d bytes of visible text`, i.SubjectClaim, maxSubject)
 	case claims["events"] != nil:
 		return nil, invalid("it reports an event, such as a logout, and signs nobody in")
 	case claims["cnf"] != nil:

@@ -153,6 +153,15 @@ func TestWhatATokenIsGoodFor(t *testing.T) {
 	}
 }
 
+func TestAnotherSubjectClaim(t *testing.T) {
+	f := issuertest.StartFake(t)
+	s := newSet(t, corp(f.URL, "subject_claim: oid, prefix: 'entra:'"), nil)
+	if id := accept(t, s, f.Token(claims{"oid": "7"})).ID; id != "entra:7" {
+		t.Errorf("id %q", id)
+	}
+	refuse(t, s, f.Token(nil), 401, `"oid"`)
+}
+
 func TestKeysAreCachedAndFollowed(t *testing.T) {
 	f := issuertest.StartFake(t)
 	s := newSet(t, corp(f.URL, ""), nil)
