@@ -61,6 +61,7 @@ type Config struct {
 	People       map[string]*Person     `json:"people" doc:"The users and approvers who hold the gateway's own tokens."`
 	Agents       map[string]*Agent      `json:"agents" doc:"The agents, and what each may call."`
 	Capabilities map[string]*Capability `json:"capabilities" doc:"What agents can ask for, by dotted name."`
+	Guards       map[string]*Guard      `json:"guards" doc:"Content to look for in inputs and results."`
 	Sandbox      Sandbox                `json:"sandbox" doc:"How agents' scripts are run."`
 	Server       `env:"all"`
 
@@ -112,6 +113,7 @@ func (c *Config) check(at Place) {
 	checkEach(c, c.People, at.Key("people"))
 	checkEach(c, c.Agents, at.Key("agents"))
 	checkEach(c, c.Capabilities, at.Key("capabilities"))
+	checkEach(c, c.Guards, at.Key("guards"))
 	checkCapabilityNames(c.Capabilities, at.Key("capabilities"))
 }
 

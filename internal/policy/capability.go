@@ -22,6 +22,7 @@ type Capability struct {
 	input, output *schema.Schema
 	call          callForm
 	callHash      string
+	screen        screen
 
 	facts     []*fact // each after those that it reads
 	factShape *schema.Shape
@@ -80,11 +81,11 @@ func (c *Capability) Duplicates(in Input) (Duplicates, bool) {
 	return d, true
 }
 
-// Result returns what the agent may see of an upstream's reply. A reply that
-// cannot be read gives null.
+// Result returns what the agent may see of an upstream's reply: the listed
+// properties, after the guards. A reply that cannot be read gives null.
 func (c *Capability) Result(raw jsontext.Value) jsontext.Value {
 	if projected := c.project(raw); projected != nil {
-		return projected
+		return c.screen.json(projected)
 	}
 	return jsontext.Value("null")
 }

@@ -23,13 +23,16 @@ type compiler struct {
 
 // compileCapabilities takes all schemas first, as facts are typed by the
 // outputs of other capabilities.
-func compileCapabilities(cfg *config.Config) (map[string]*Capability, error) {
+func compileCapabilities(cfg *config.Config, guards guards, root config.Place) (map[string]*Capability, error) {
 	base, err := language()
+	if err == nil {
+		base, err = guards.extend(base)
+	}
 	if err != nil {
 		return nil, err
 	}
 	k := compiler{language: base, capabilities: map[string]*Capability{}, keep: map[string]time.Duration{}}
-	at := cfg.Root().Key("capabilities")
+	at := root.Key("capabilities")
 	names := schema.Keys(cfg.Capabilities)
 	for _, name := range names {
 		k.declare(name, cfg.Capabilities[name], cfg.Mode, at.Key(name))
@@ -37,12 +40,16 @@ func compileCapabilities(cfg *config.Config) (map[string]*Capability, error) {
 	for _, name := range names {
 		if c := k.capabilities[name]; c.input != nil && !at.Full() {
 			k.define(c, at.Key(name))
+			c.screen = guards.screenOf(c)
 		}
 	}
 	for _, n := range k.needs {
 		n.check()
 	}
-	return k.capabilities, at.Err()
+	if root.Err() == nil {
+		guards.checkUsed(root.Key("guards"))
+	}
+	return k.capabilities, root.Err()
 }
 
 func (k *compiler) declare(name string, source *config.Capability, ceiling string, at config.Place) {

@@ -37,6 +37,9 @@ func (c *Capability) Decide(req Request, facts Facts) Decision {
 		return Decision{Effect: Deny, Reason: reason, Cause: reason}
 	}
 	v := c.newVerdict(req, facts)
+	if g := c.screen.denial(v.scope.input.fields); g != nil {
+		return g.deny()
+	}
 	v.decide()
 	return v.finish()
 }
@@ -55,6 +58,7 @@ func (v *verdict) decide() {
 	if len(v.Asks) == 0 && c.mode == config.ModePropose {
 		v.Asks = append(v.Asks, c.proposal)
 	}
+	v.Asks = append(v.Asks, c.screen.asks(v.scope.input.fields)...)
 	v.charge()
 	var err error
 	if v.Call, err = c.render(v.scope); err != nil {

@@ -161,6 +161,8 @@ func (e *env) advise(issue *cel.Error) string {
 		where += fmt.Sprintf(" of the expression's line %d", issue.Location.Line())
 	}
 	switch {
+	case strings.HasPrefix(message, "detects()"):
+		return message
 	case strings.Contains(message, "null)") || strings.Contains(message, "(null"):
 		return message + where + "; null counts as absent, so test with has(x.field)"
 	case strings.Contains(message, "no matching overload"):

@@ -32,7 +32,7 @@ var ErrMissing = errors.New("no such record")
 // cannot be asked for, on which Decide will deny. Its only errors are fetch's.
 func (c *Capability) Gather(ctx context.Context, req Request, fetch Fetch) (Facts, error) {
 	facts := Facts{}
-	if len(c.facts) == 0 || !c.UsableBy(req.User) {
+	if len(c.facts) == 0 || !c.UsableBy(req.User) || c.screen.denial(req.Input.fields()) != nil {
 		return facts, nil
 	}
 	s, fetched := c.newScope(req, nil), map[string]*jsontext.Value{}

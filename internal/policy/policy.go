@@ -26,11 +26,13 @@ type Policy struct {
 	capabilities map[string]*Capability
 	agents       map[string]grants
 	people       map[string]*User
+	guards       guards
 }
 
 type grants struct {
 	sorted []*Capability
 	byName map[string]*Capability
+	screen screen // of its scripts
 }
 
 type document struct {
@@ -38,6 +40,7 @@ type document struct {
 	People       map[string]*config.Person     `json:"people,omitempty"`
 	Agents       map[string]*config.Agent      `json:"agents,omitempty"`
 	Capabilities map[string]*config.Capability `json:"capabilities,omitempty"`
+	Guards       map[string]*config.Guard      `json:"guards,omitempty"`
 }
 
 // canonical is how this package writes and reads what is stored or hashed.
@@ -57,7 +60,7 @@ func hash(data []byte) string {
 
 // Compile checks every schema and expression. Its faults are config.Errors.
 func Compile(cfg *config.Config) (*Policy, error) {
-	encoded, err := json.Marshal(document{Mode: cfg.Mode, People: cfg.People, Agents: cfg.Agents, Capabilities: cfg.Capabilities}, canonical)
+	encoded, err := json.Marshal(document{Mode: cfg.Mode, People: cfg.People, Agents: cfg.Agents, Capabilities: cfg.Capabilities, Guards: cfg.Guards}, canonical)
 	if err != nil {
 		return nil, fmt.Errorf("encode the policy: %w", err)
 	}
@@ -71,10 +74,10 @@ func Restore(encoded []byte) (*Policy, error) {
 	if err := json.Unmarshal(encoded, &d, canonical, json.RejectUnknownMembers(true)); err != nil {
 		return nil, fmt.Errorf("read the stored policy: %w", err)
 	}
-	if holdsNil(d.People) || holdsNil(d.Agents) || holdsNil(d.Capabilities) {
+	if holdsNil(d.People) || holdsNil(d.Agents) || holdsNil(d.Capabilities) || holdsNil(d.Guards) {
 		return nil, fmt.Errorf("read the stored policy: an entry is null")
 	}
-	return compile(&config.Config{Mode: d.Mode, People: d.People, Agents: d.Agents, Capabilities: d.Capabilities}, encoded)
+	return compile(&config.Config{Mode: d.Mode, People: d.People, Agents: d.Agents, Capabilities: d.Capabilities, Guards: d.Guards}, encoded)
 }
 
 func holdsNil[T any](section map[string]*T) bool {
@@ -87,11 +90,13 @@ func holdsNil[T any](section map[string]*T) bool {
 }
 
 func compile(cfg *config.Config, encoded []byte) (*Policy, error) {
-	capabilities, err := compileCapabilities(cfg)
+	at := cfg.Root()
+	guards := compileGuards(cfg.Guards, at.Key("guards"))
+	capabilities, err := compileCapabilities(cfg, guards, at)
 	if err != nil {
 		return nil, err
 	}
-	p := &Policy{Hash: hash(encoded), Document: encoded, capabilities: capabilities, agents: map[string]grants{}, people: map[string]*User{}}
+	p := &Policy{Hash: hash(encoded), Document: encoded, capabilities: capabilities, guards: guards, agents: map[string]grants{}, people: map[string]*User{}}
 	names := schema.Keys(capabilities)
 	for id, agent := range cfg.Agents {
 		p.agents[id] = p.grant(agent.Can, names)
@@ -113,6 +118,9 @@ func (p *Policy) grant(patterns, names []string) grants {
 	for _, name := range schema.Keys(g.byName) {
 		g.sorted = append(g.sorted, g.byName[name])
 	}
+	g.screen = p.guards.screen(func(guard *guard) bool {
+		return len(guard.source.Capabilities) == 0 || slices.ContainsFunc(g.sorted, guard.covers)
+	})
 	return g
 }
 

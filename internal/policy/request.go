@@ -2,6 +2,7 @@ package policy
 
 import (
 	"bytes"
+	"fmt"
 	"slices"
 	"time"
 
@@ -109,11 +110,19 @@ func (c *Capability) ParseInput(raw []byte) (Input, error) {
 	if err != nil {
 		return Input{}, err
 	}
+	// Redaction comes first: the value that is validated is the one that is sent.
+	redacted := false
+	if c.screen.input != nil {
+		value, redacted = c.screen.input.Value(value)
+	}
 	fields, err := c.validate(value)
+	if err != nil && redacted {
+		err = fmt.Errorf("a guard redacted part of the input, such as a card number or a secret; leave that out. After redaction, %w", err)
+	}
 	if err != nil {
 		return Input{}, err
 	}
-	return Input{JSON: schema.Encode(fields), parsed: fields}, nil
+	return Input{JSON: schema.Encode(fields), Redacted: redacted, parsed: fields}, nil
 }
 
 func (c *Capability) validate(value any) (map[string]any, error) {
