@@ -12,6 +12,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/proviso/proviso/bench/measure"
+	"github.com/proviso/proviso/internal/config"
+	"github.com/proviso/proviso/internal/runs"
 	"github.com/proviso/proviso/internal/sandbox"
 )
 
@@ -61,7 +63,7 @@ type bench struct {
 
 // Run measures everything, timing each quick script rounds times on each side.
 func Run(ctx context.Context, rounds int) (*Report, error) {
-	b := &bench{options: sandbox.Options{Workers: 32, Spares: 2, Idle: time.Minute, Limits: sandbox.Limits{CPU: 2 * time.Second, Time: time.Minute, Memory: 64 << 20, Calls: 1000, Source: 256 << 10, Transfer: 32 << 20, Result: 64 << 10, Logs: 16 << 10}}, report: Report{Workerd: workerdVersion}}
+	b := &bench{options: runs.SandboxOptions(config.Sandbox{}), report: Report{Workerd: workerdVersion}}
 	var err error
 	if b.report.Protections, err = sandbox.Protections(b.options); err != nil {
 		return nil, err
@@ -147,14 +149,14 @@ func (b *bench) memory(ctx context.Context) (err error) {
 func addedMemory(ctx context.Context, s *side) (float64, error) {
 	debug.FreeOSMemory()
 	before := s.memory(measure.ResidentKiB)
-	runs, ctx := errgroup.WithContext(ctx)
+	clients, ctx := errgroup.WithContext(ctx)
 	for range live {
-		runs.Go(func() error { _, err := s.run(ctx, owner, parks); return err })
+		clients.Go(func() error { _, err := s.run(ctx, owner, parks); return err })
 	}
 	waitErr := until(ctx, func() bool { parked, _ := s.post(ctx, "parked", ""); return parked == strconv.Itoa(live) })
 	after := s.memory(measure.ResidentKiB)
 	_, _ = s.post(context.WithoutCancel(ctx), "release", "") // a failure shows in the runs
-	if err := runs.Wait(); err != nil {
+	if err := clients.Wait(); err != nil {
 		return 0, err
 	}
 	return measure.Round(float64(after-before) / live), waitErr
@@ -178,13 +180,13 @@ func (b *bench) rates(ctx context.Context, rounds int) (err error) {
 	return nil
 }
 
-func rate(ctx context.Context, s *side, runs int, owner func(int64) string) (float64, error) {
+func rate(ctx context.Context, s *side, total int, owner func(int64) string) (float64, error) {
 	var clients errgroup.Group
 	var started atomic.Int64
 	began := time.Now()
 	for range 4 {
 		clients.Go(func() error {
-			for n := started.Add(1); n <= int64(runs); n = started.Add(1) {
+			for n := started.Add(1); n <= int64(total); n = started.Add(1) {
 				if _, err := s.run(ctx, owner(n), trivial); err != nil {
 					return err
 				}
@@ -193,5 +195,5 @@ func rate(ctx context.Context, s *side, runs int, owner func(int64) string) (flo
 		})
 	}
 	err := clients.Wait()
-	return measure.Round(float64(runs) / time.Since(began).Seconds()), err
+	return measure.Round(float64(total) / time.Since(began).Seconds()), err
 }

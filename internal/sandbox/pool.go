@@ -127,6 +127,16 @@ func Protections(options Options) ([]string, error) {
 	return w.protections, nil
 }
 
+// Prepare waits until owner has a worker with room for a run, so that a run
+// which cannot start is refused before anything is recorded.
+func (p *Pool) Prepare(ctx context.Context, owner string) error {
+	w, err := p.acquire(ctx, owner)
+	if err == nil {
+		p.release(w, false)
+	}
+	return err
+}
+
 // acquire returns owner's worker with room for one more run, which must be released.
 func (p *Pool) acquire(ctx context.Context, owner string) (*process, error) {
 	p.mu.Lock()

@@ -72,7 +72,8 @@ type Job struct {
 	Spent   time.Duration
 	// Call answers the script's calls, several at a time. A call that the
 	// journal answers is not made again; any other may be, and keeps its
-	// position. An error abandons the attempt, and Run returns it.
+	// position. An *Error ends the run, past any catch; another error abandons
+	// the attempt, and Run returns it.
 	Call func(context.Context, Call) (Reply, error)
 }
 

@@ -106,9 +106,9 @@ func (s *session) next(ctx context.Context) error {
 	event := s.journal[s.delivered]
 	switch {
 	case s.last.Done, event.Call < 0, event.Call > s.made, event.Call == 0 && s.last.Wake == 0:
-		return mismatch(s.made + 1)
+		return Mismatch(s.made + 1)
 	case event.Call > 0 && s.calls[event.Call-1].hash != event.Hash:
-		return mismatch(event.Call)
+		return Mismatch(event.Call)
 	case event.Call > 0:
 		s.calls[event.Call-1].answered = true
 	}
@@ -161,7 +161,7 @@ func (s *session) note(calls []wire.Call) error {
 		if hash := hashCall(call); s.made > len(s.calls) {
 			s.calls = append(s.calls, madeCall{Call: call, hash: hash, seen: s.delivered})
 		} else if s.calls[s.made-1].hash != hash {
-			return mismatch(s.made)
+			return Mismatch(s.made)
 		}
 	}
 	return nil
@@ -188,7 +188,8 @@ func hashCall(call wire.Call) string {
 	return base64.RawURLEncoding.EncodeToString(hash.Sum(nil))
 }
 
-func mismatch(position int) *Error {
+// Mismatch is the error of a run that did not follow its journal.
+func Mismatch(position int) *Error {
 	return &Error{Code: wire.CodeMismatch, Message: fmt.Sprintf(
 		"On being resumed, the script did not do what its journal says, at call %d. It was stopped so that nothing is repeated.", position)}
 }

@@ -1,0 +1,28 @@
+package proviso
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+)
+
+// StartRun runs a script, and returns when it has ended or is pending, or has
+// been running for 30 seconds. A script that fails is a run, not an error.
+func (c *Client) StartRun(ctx context.Context, req RunRequest) (*Run, error) {
+	return do[Run](ctx, c, http.MethodPost, "/v1/runs", req)
+}
+
+// Run returns a run as it stands.
+func (c *Client) Run(ctx context.Context, id string) (*Run, error) {
+	return do[Run](ctx, c, http.MethodGet, "/v1/runs/"+url.PathEscape(id), nil)
+}
+
+// WaitRun returns a run once it has ended, or the error of ctx.
+func (c *Client) WaitRun(ctx context.Context, id string) (*Run, error) {
+	for {
+		run, err := do[Run](ctx, c, http.MethodGet, "/v1/runs/"+url.PathEscape(id)+"?wait=20s", nil)
+		if err != nil || run.Ended() {
+			return run, err
+		}
+	}
+}

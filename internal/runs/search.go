@@ -1,0 +1,55 @@
+package runs
+
+import (
+	"encoding/json"
+	"sync"
+
+	"github.com/proviso/proviso"
+	"github.com/proviso/proviso/internal/catalog"
+	"github.com/proviso/proviso/internal/identity"
+	"github.com/proviso/proviso/internal/policy"
+)
+
+// An index holds the entries of one policy, each made when it is first needed.
+type index struct {
+	policy  *policy.Policy
+	entries sync.Map // by *policy.Capability
+}
+
+// Search declares the best few of the caller's capabilities for a task.
+func (r *Runner) Search(caller *identity.Caller, query string, limit int) string {
+	return catalog.Answer(r.entries(caller), query, limit)
+}
+
+func (r *Runner) entries(caller *identity.Caller) (entries []*catalog.Entry) {
+	x := r.index.Load()
+	if current := r.gateway.Setup().Policy; x == nil || x.policy != current {
+		x = &index{policy: current}
+		r.index.Store(x)
+	}
+	for _, c := range r.gateway.Capabilities(caller) {
+		entry, ok := x.entries.Load(c)
+		if !ok {
+			entry = catalog.NewEntry(describe(c))
+			x.entries.Store(c, entry)
+		}
+		entries = append(entries, entry.(*catalog.Entry))
+	}
+	return entries
+}
+
+func describe(c *policy.Capability) proviso.Capability {
+	kind := "read"
+	if c.Write {
+		kind = "write"
+	}
+	return proviso.Capability{Name: c.Name, Description: c.Description, Kind: kind,
+		Input: json.RawMessage(c.InputSchema), Output: json.RawMessage(c.OutputSchema)}
+}
+
+func (r *Runner) names(caller *identity.Caller) (names []string) {
+	for _, c := range r.gateway.Capabilities(caller) {
+		names = append(names, c.Name)
+	}
+	return names
+}

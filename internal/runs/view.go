@@ -1,0 +1,115 @@
+package runs
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/proviso/proviso"
+	"github.com/proviso/proviso/internal/audit"
+	"github.com/proviso/proviso/internal/gateway"
+	"github.com/proviso/proviso/internal/identity"
+	"github.com/proviso/proviso/internal/problem"
+	"github.com/proviso/proviso/internal/sandbox"
+	"github.com/proviso/proviso/internal/store"
+)
+
+// pollEvery is how soon a waiter notices what an attempt that it did not see begin has done.
+const pollEvery = 100 * time.Millisecond
+
+var (
+	runID        = regexp.MustCompile(`^run_[0-9a-f]{32}$`)
+	errNoSuchRun = problem.New(http.StatusNotFound, "unknown_run", "There is no run with this id that you may see.")
+)
+
+// Run returns a run to the agent and user who asked for it, or to an admin or
+// auditor. If it has not ended, Run first waits up to wait for it to end or to
+// pause anew.
+func (r *Runner) Run(ctx context.Context, caller *identity.Caller, id string, wait time.Duration) (*proviso.Run, error) {
+	if !runID.MatchString(id) {
+		return nil, errNoSuchRun
+	}
+	row, err := r.store.Run(ctx, id)
+	own := caller.Person == nil && row.Agent == caller.Agent.ID && row.User == caller.UserID()
+	if errors.Is(err, store.ErrNotFound) || err == nil && !own && !caller.Holds(identity.Admin, identity.Auditor) {
+		return nil, errNoSuchRun
+	}
+	if err == nil && wait > 0 && (row.Status == proviso.Running || row.Status == proviso.Pending) {
+		row, err = r.await(ctx, caller, row, min(wait, gateway.MaxWait))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return r.view(ctx, row, false)
+}
+
+// await returns the run once it has a new log entry, or as it stands after
+// patience has run out or the gateway has begun to drain.
+func (r *Runner) await(ctx context.Context, caller *identity.Caller, before store.Run, patience time.Duration) (store.Run, error) {
+	for deadline, last := time.Now().Add(patience), false; ; {
+		here, _ := r.attempts.Load(before.ID)
+		over, _ := here.(chan struct{})
+		if over == nil || last {
+			row, err := r.store.Run(ctx, before.ID)
+			if err != nil {
+				return row, err
+			}
+			if last || row.Latest != before.Latest {
+				return row, r.gateway.Recheck(ctx, caller)
+			}
+		}
+		select {
+		case <-over:
+		case <-time.After(min(pollEvery, time.Until(deadline))):
+			last = !time.Now().Before(deadline)
+		case <-r.gateway.Draining():
+			last = true
+		case <-ctx.Done():
+			return before, ctx.Err()
+		}
+	}
+}
+
+func (r *Runner) view(ctx context.Context, row store.Run, replayed bool) (run *proviso.Run, err error) {
+	run = &proviso.Run{ID: row.ID, Agent: row.Agent, User: row.User, Status: row.Status, Logs: []string{}, Replayed: replayed, CreatedAt: row.Created}
+	if run.Actions, err = gateway.RunActions(ctx, r.store.Reader, row); err != nil {
+		return nil, err
+	}
+	if row.Latest == row.Seq {
+		return run, nil
+	}
+	record, err := r.store.Record(ctx, row.Latest)
+	if err != nil {
+		return nil, err
+	}
+	_, out, err := audit.ReadPayload[outcome](record)
+	if err != nil {
+		return nil, err
+	}
+	run.Result, run.Error, run.Logs = json.RawMessage(out.Result), out.Error, append(run.Logs, out.Logs...)
+	return run, nil
+}
+
+// screen passes all that a script gives out through the content guards, before it is stored.
+func (a *attempt) screen(got sandbox.Outcome) (out outcome) {
+	policy, agent := a.gateway.Setup().Policy, a.row.Agent
+	if got.Result != nil {
+		out.Result = policy.ScreenJSON(agent, got.Result)
+	}
+	for _, line := range got.Logs {
+		out.Logs = append(out.Logs, policy.ScreenText(agent, line))
+	}
+	if e := got.Error; e != nil {
+		text := func(s string) string { return policy.ScreenText(agent, s) }
+		out.Error = &proviso.RunError{Code: text(e.Code), Message: text(e.Message), Action: text(e.Action), Limit: string(e.Limit)}
+		if lines := strings.Split(a.from.Code, "\n"); e.Line > 0 && e.Line <= len(lines) {
+			source := []rune(text(strings.TrimSpace(lines[e.Line-1])))
+			out.Error.Line, out.Error.Source = e.Line, string(source[:min(len(source), 200)])
+		}
+	}
+	return out
+}
