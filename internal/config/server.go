@@ -1,7 +1,59 @@
 package config
 
-// Server holds the settings of the running gateway. Its keys are top-level keys.
-type Server struct{}
+import (
+	"cmp"
+	"net/url"
+	"time"
+)
 
-// check fills in defaults and reports faults, as in at.Key("name").Errorf(...).
-func (s *Server) check(_ *Config, _ Place) {}
+// Server holds the settings of the running gateway. Its keys are top-level keys.
+type Server struct {
+	TLS      *TLS          `json:"tls" doc:"Serve HTTPS. The files are read again on a reload."`
+	Logging  Logging       `json:"logging" doc:"The gateway's own diagnostics, on standard error."`
+	Tracing  *Tracing      `json:"tracing" doc:"Export OpenTelemetry traces. Off unless given."`
+	Requests Requests      `json:"requests" doc:"What one agent may ask of the gateway."`
+	Drain    time.Duration `json:"drain" doc:"How long a shutdown waits for requests under way. Default: 30s."`
+}
+
+// TLS names the gateway's certificate.
+type TLS struct {
+	Cert string `json:"cert" required:"true" path:"true" doc:"The certificate chain, as PEM."`
+	Key  string `json:"key" required:"true" path:"true" doc:"Its private key, as PEM."`
+}
+
+// Logging shapes the diagnostics.
+type Logging struct {
+	Level  string `json:"level" enum:"debug,info,warn,error" doc:"Default: info. At debug, every request is a line."`
+	Format string `json:"format" enum:"text,json" doc:"Default: text."`
+}
+
+// Tracing names an OpenTelemetry collector.
+type Tracing struct {
+	URL     string            `json:"url" required:"true" doc:"Where to post OTLP over HTTP, such as http://127.0.0.1:4318/v1/traces."`
+	Headers map[string]string `json:"headers" doc:"Sent to the collector."`
+	Sample  float64           `json:"sample" doc:"The share of requests to trace, above 0 and up to 1. Default: 1."`
+}
+
+// Requests bounds each agent, and each person, on each replica.
+type Requests struct {
+	PerSecond  int `json:"per_second" doc:"Requests per second, in bursts of as many. Default: 10000."`
+	Concurrent int `json:"concurrent" doc:"Requests under way at once; every 32 KiB of body counts as one more. Default: 512."`
+	Pending    int `json:"pending" doc:"Actions waiting for people, across all replicas. Default: 1000."`
+}
+
+func (s *Server) check(_ *Config, at Place) {
+	s.Drain = cmp.Or(s.Drain, 30*time.Second)
+	r := &s.Requests
+	r.PerSecond, r.Concurrent, r.Pending = cmp.Or(r.PerSecond, 10_000), cmp.Or(r.Concurrent, 512), cmp.Or(r.Pending, 1000)
+	if min(r.PerSecond, r.Concurrent, r.Pending) < 0 {
+		at.Key("requests").Errorf("a bound cannot be negative; leave it out for the default")
+	}
+	if t := s.Tracing; t != nil {
+		if u, err := url.Parse(t.URL); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+			at.Key("tracing").Key("url").Errorf("expected a URL such as http://127.0.0.1:4318/v1/traces")
+		}
+		if t.Sample = cmp.Or(t.Sample, 1); t.Sample < 0 || t.Sample > 1 {
+			at.Key("tracing").Key("sample").Errorf("expected a share, above 0 and up to 1")
+		}
+	}
+}

@@ -28,9 +28,19 @@ func (g *Gateway) Confirm(ctx context.Context, caller *identity.Caller) error {
 	return g.confirm(ctx, caller, nil)
 }
 
+// Refuse spends the proof of a request that is turned away, and returns the
+// error to answer with.
+func (g *Gateway) Refuse(ctx context.Context, caller *identity.Caller, why error) error {
+	return g.confirm(ctx, caller, why)
+}
+
 // confirm returns why the proof cannot be spent, or else failure.
 func (g *Gateway) confirm(ctx context.Context, caller *identity.Caller, failure error) error {
-	if _, refused := errors.AsType[*identity.SignedRefusal](failure); !refused && caller.Unspent() {
+	if !caller.Unspent() {
+		return failure
+	}
+	defer caller.Spent() // tried once, whatever comes of it
+	if _, refused := errors.AsType[*identity.SignedRefusal](failure); !refused {
 		err := g.store.Write(context.WithoutCancel(ctx), func(tx *store.Tx) error {
 			if err := caller.Check(ctx, tx.Reader); err != nil {
 				return err
@@ -39,8 +49,6 @@ func (g *Gateway) confirm(ctx context.Context, caller *identity.Caller, failure 
 		})
 		if err != nil {
 			failure = err
-		} else {
-			caller.Spent()
 		}
 	}
 	g.noteRefusal(ctx, failure)

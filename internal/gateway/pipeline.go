@@ -29,6 +29,9 @@ func (g *Gateway) Submit(ctx context.Context, caller *identity.Caller, req Reque
 
 func (g *Gateway) submit(ctx context.Context, caller *identity.Caller, req Request) (a *action, replayed bool, err error) {
 	// 1. The caller is authenticated. Outside its grant, nothing exists.
+	if caller.Person != nil {
+		return nil, false, problem.New(http.StatusForbidden, "forbidden", "Only an agent asks for actions. This is a person's token.")
+	}
 	w := &work{g: g, setup: g.setup.Load(), caller: caller}
 	if w.capability = w.Policy.Grant(caller.Agent.ID, req.Capability); w.capability == nil {
 		return nil, false, w.noSuchCapability(req.Capability)
@@ -40,6 +43,9 @@ func (g *Gateway) submit(ctx context.Context, caller *identity.Caller, req Reque
 	}
 
 	// 2. Parse once. This one value is validated, decided on, logged and sent.
+	if len(req.Input) == 0 {
+		req.Input = []byte("{}")
+	}
 	if w.input, err = w.capability.ParseInput(req.Input); err != nil {
 		return nil, false, problem.New(http.StatusBadRequest, "invalid_input", "%v", err)
 	}

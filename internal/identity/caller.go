@@ -37,7 +37,7 @@ type proof struct {
 	token, bodyHash string
 	nonce           store.Nonce
 	body            []byte
-	bound, spent    bool
+	spent           bool
 }
 
 // UserID is the end user's id, or "".
@@ -85,13 +85,9 @@ func (c *Caller) Bind(body []byte) error {
 	if jws.Hash(body) != c.proof.bodyHash {
 		return invalidProof(`"bdh" must be the unpadded base64url SHA-256 of the body's bytes, also when the body is empty`)
 	}
-	c.proof.body, c.proof.bound = body, true
+	c.proof.body = body
 	return nil
 }
-
-// Bound reports whether the caller may be acted for: it signed nothing, or
-// [Caller.Bind] has passed.
-func (c *Caller) Bound() bool { return c.proof == nil || c.proof.bound }
 
 // Check refuses a caller any of whose credentials is revoked. One that has only
 // expired since it was presented still stands.
@@ -123,8 +119,7 @@ func (c *Caller) Spend(tx *store.Tx) error {
 	return err
 }
 
-// Spent notes that a transaction which called [Caller.Spend] was committed, or
-// may have been.
+// Spent notes that the proof has been dealt with, and is not to be spent again.
 func (c *Caller) Spent() {
 	if c.Unspent() {
 		c.proof.spent = true

@@ -25,10 +25,14 @@ type Options struct {
 	File string
 	// URL names a PostgreSQL database, used in place of File.
 	URL string
-	// Clock replaces this process's clock, for fault tests.
+	Faults
+}
+
+// Faults are what a test cannot cause from outside the process. Each may be nil.
+type Faults struct {
+	// Clock replaces this process's clock.
 	Clock func() time.Time
-	// AfterCommit, for fault tests, may turn a commit that happened into one
-	// that reports failure.
+	// AfterCommit may turn a commit that happened into one that reports failure.
 	AfterCommit func() error
 }
 
@@ -108,8 +112,8 @@ func (s *Store) Now() time.Time {
 // committed from now on gets at least this index.
 func (s *Store) LogSize() int64 { return s.logSize.Load() }
 
-// Stats describes the connection pool.
-func (s *Store) Stats() sql.DBStats { return s.db.Stats() }
+// Pool is the connection pool, for its statistics.
+func (s *Store) Pool() *sql.DB { return s.db }
 
 // Head is the state that every request starts from.
 type Head struct {

@@ -5,6 +5,7 @@ package upstream
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -61,9 +62,9 @@ type Reply struct {
 type Set map[string]Upstream
 
 // Open prepares every configured upstream. It connects to none.
-func Open(configs map[string]*config.Upstream) (Set, error) {
+func Open(all *config.Config, _ *slog.Logger) (Set, error) {
 	set := Set{}
-	for name, cfg := range configs {
+	for name, cfg := range all.Upstreams {
 		u, err := newHTTP(cfg.HTTP)
 		if err != nil {
 			return nil, errors.Join(err, set.Close())

@@ -1,0 +1,68 @@
+package httpapi
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/proviso/proviso/internal/identity"
+	"github.com/proviso/proviso/internal/problem"
+)
+
+func (a *API) routePublic(registry *prometheus.Registry) {
+	a.Public("GET /.well-known/jwks.json", func(w http.ResponseWriter, r *http.Request) error {
+		keys, err := identity.JWKS(r.Context(), a.gateway.Store().Reader)
+		if err != nil {
+			return err
+		}
+		return reply(w, http.StatusOK, keys)
+	})
+	a.Public("GET /.well-known/proviso", a.names)
+	a.Public("GET /openapi.json", func(w http.ResponseWriter, _ *http.Request) error {
+		document, err := openAPI()
+		if err != nil {
+			return err
+		}
+		return reply(w, http.StatusOK, document)
+	})
+	a.Public("GET /healthz", func(w http.ResponseWriter, _ *http.Request) error {
+		return reply(w, http.StatusOK, map[string]string{"status": "ok"})
+	})
+	a.Public("GET /readyz", a.ready)
+	metrics := promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 4})
+	a.Public("GET /metrics", func(w http.ResponseWriter, r *http.Request) error {
+		metrics.ServeHTTP(w, r)
+		return nil
+	})
+}
+
+// names tells the holder of a key what its proofs must say, so that a key file
+// is all that a client needs.
+func (a *API) names(w http.ResponseWriter, r *http.Request) error {
+	names := map[string]string{"name": a.gateway.Setup().Name}
+	if id := r.URL.Query().Get("kid"); id != "" {
+		key, err := identity.FindKey(r.Context(), a.gateway.Store(), id)
+		if err != nil {
+			return err
+		}
+		names["agent"] = key.Agent
+	}
+	return reply(w, http.StatusOK, names)
+}
+
+func (a *API) ready(w http.ResponseWriter, r *http.Request) error {
+	select {
+	case <-a.gateway.Draining():
+		return problem.New(http.StatusServiceUnavailable, "draining", "This replica is shutting down.")
+	default:
+	}
+	ctx, cancel := context.WithTimeout(r.Context(), 2*time.Second)
+	defer cancel()
+	if _, err := a.gateway.Store().Head(ctx); err != nil {
+		return err
+	}
+	return reply(w, http.StatusOK, map[string]string{"status": "ready"})
+}

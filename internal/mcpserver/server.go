@@ -1,0 +1,96 @@
+// Package mcpserver translates the Model Context Protocol to the gateway. It
+// decides nothing and keeps no sessions, so any replica can answer any request.
+// It never asks a client for input: a client's yes is not a person's.
+package mcpserver
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"log/slog"
+	"net/http"
+	"sync/atomic"
+
+	"github.com/go-json-experiment/json"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/proviso/proviso/internal/gateway"
+	"github.com/proviso/proviso/internal/identity"
+	"github.com/proviso/proviso/internal/problem"
+)
+
+const instructions = "These tools act on real systems through a gateway that checks each call. " +
+	"A denial is final: do not reword or split the request. " +
+	"A pending call waits for a person, and nothing has happened yet."
+
+// A Server answers MCP requests that have been authenticated.
+type Server struct {
+	Gateway *gateway.Gateway
+	Log     *slog.Logger
+	Version string
+
+	names atomic.Pointer[toolNames]
+}
+
+// A tool is one thing that a caller can call.
+type tool struct {
+	*mcp.Tool
+	handle mcp.ToolHandler
+}
+
+// message is what must be known of a JSON-RPC message before the SDK sees it.
+type message struct {
+	Method string `json:"method"`
+	Params struct {
+		Name string `json:"name"`
+	} `json:"params"`
+}
+
+// Serve answers one request over Streamable HTTP.
+func (s *Server) Serve(w http.ResponseWriter, r *http.Request, caller *identity.Caller, body []byte) error {
+	if caller.Person != nil {
+		return problem.New(http.StatusForbidden, "forbidden", "MCP is for agents. This is a person's token.")
+	}
+	if r.Method != http.MethodPost {
+		w.Header().Set("Allow", http.MethodPost)
+		return problem.New(http.StatusMethodNotAllowed, "wrong_method", "This server keeps no sessions and no streams: use POST.")
+	}
+	// The SDK's parser is lenient. This one refuses a batch, and a key given twice at any depth.
+	var m message
+	if err := json.Unmarshal(body, &m); err != nil {
+		return problem.New(http.StatusBadRequest, "invalid_request", "Send one JSON-RPC message, not a batch, with no key given twice (%v).", err)
+	}
+	server := mcp.NewServer(&mcp.Implementation{Name: "proviso", Version: s.Version}, &mcp.ServerOptions{
+		Instructions: instructions,
+		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
+		SetCacheable: func(_ context.Context, _ mcp.Request, c *mcp.Cacheable) { c.CacheScope = "private" },
+	})
+	for _, t := range s.tools(caller, m) {
+		server.AddTool(t.Tool, t.handle)
+	}
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{
+		Stateless: true, JSONResponse: true,
+		// Only a browser can be tricked by DNS rebinding, and it sends Origin.
+		// Checking others would shut out a proxy on the same host.
+		DisableLocalhostProtection: r.Header.Get("Origin") == "",
+	}).ServeHTTP(w, r)
+	return nil
+}
+
+// tools builds only what the message needs, so that a call costs the same
+// however many capabilities there are.
+func (s *Server) tools(caller *identity.Caller, m message) []tool {
+	tools := []tool{s.actionStatus(caller)}
+	switch names := s.toolNames(); m.Method {
+	case "tools/list":
+		for _, c := range s.Gateway.Capabilities(caller) {
+			tools = append(tools, s.capabilityTool(caller, names.tool[c.Name], c))
+		}
+	case "tools/call":
+		if c := names.policy.Grant(caller.Agent.ID, names.capability[m.Params.Name]); c != nil {
+			tools = append(tools, s.capabilityTool(caller, m.Params.Name, c))
+		}
+	}
+	return tools
+}

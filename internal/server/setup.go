@@ -1,0 +1,60 @@
+package server
+
+import (
+	"context"
+	"crypto"
+	"errors"
+	"log/slog"
+	"os"
+
+	"github.com/proviso/proviso/internal/config"
+	"github.com/proviso/proviso/internal/gateway"
+	"github.com/proviso/proviso/internal/identity"
+	"github.com/proviso/proviso/internal/keys"
+	"github.com/proviso/proviso/internal/policy"
+	"github.com/proviso/proviso/internal/store"
+	"github.com/proviso/proviso/internal/upstream"
+)
+
+// newSetup builds all that a start or a reload puts in force.
+func newSetup(ctx context.Context, cfg *config.Config, st *store.Store, log *slog.Logger) (s gateway.Setup, err error) {
+	s = gateway.Setup{Name: cfg.Name, MaxPending: cfg.Requests.Pending}
+	if s.Policy, err = policy.Compile(cfg); err != nil {
+		return s, err
+	}
+	s.Auth = &identity.Authenticator{Gateway: cfg.Name, Store: st, Policy: s.Policy}
+	if s.Key, err = signingKey(ctx, cfg); err != nil {
+		return s, err
+	}
+	if s.Upstreams, err = upstream.Open(cfg, log); err != nil {
+		return s, errors.Join(err, keys.Close(s.Key))
+	}
+	return s, nil
+}
+
+func closeSetup(s *gateway.Setup) error {
+	return errors.Join(s.Upstreams.Close(), keys.Close(s.Key))
+}
+
+func signingKey(ctx context.Context, cfg *config.Config) (crypto.Signer, error) {
+	if cfg.SigningKey != "" {
+		return keys.Open(ctx, cfg.SigningKey, cfg.Dir)
+	}
+	if err := os.MkdirAll(cfg.Data, 0o700); err != nil {
+		return nil, err
+	}
+	return keys.OpenOrCreate(keys.GatewayFile(cfg.Data))
+}
+
+// PublicKey returns the public half of the key that a configuration signs with,
+// or nil if that key is yet to be generated.
+func PublicKey(ctx context.Context, cfg *config.Config) (crypto.PublicKey, error) {
+	if cfg.SigningKey != "" {
+		return keys.OpenPublic(ctx, cfg.SigningKey, cfg.Dir)
+	}
+	public, err := keys.ReadPublic(keys.GatewayFile(cfg.Data))
+	if errors.Is(err, os.ErrNotExist) {
+		return nil, nil
+	}
+	return public, err
+}

@@ -1,0 +1,72 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
+	"go.opentelemetry.io/otel/sdk/resource"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/trace/noop"
+
+	"github.com/proviso/proviso/internal/config"
+	"github.com/proviso/proviso/internal/store"
+)
+
+// startTelemetry sets up the logs, the metrics and, if configured, the traces.
+func (s *Server) startTelemetry(ctx context.Context, cfg *config.Config) error {
+	setLevel := func(cfg *config.Config) { _ = s.level.UnmarshalText([]byte(cmp.Or(cfg.Logging.Level, "info"))) }
+	setLevel(cfg)
+	s.onReload(setLevel)
+	format := &slog.HandlerOptions{Level: &s.level}
+	if s.Log = slog.New(slog.NewTextHandler(s.opts.Stderr, format)); cfg.Logging.Format == "json" {
+		s.Log = slog.New(slog.NewJSONHandler(s.opts.Stderr, format))
+	}
+
+	s.metrics = prometheus.NewRegistry()
+	s.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	s.reloads = promauto.With(s.metrics).NewCounterVec(prometheus.CounterOpts{
+		Name: "proviso_reloads_total", Help: "Reloads of the configuration, loaded or refused.",
+	}, []string{"result"})
+
+	switch {
+	case s.opts.Tracing != nil:
+	case cfg.Tracing == nil:
+		s.opts.Tracing = noop.NewTracerProvider()
+	default:
+		return s.startTracing(ctx, cfg)
+	}
+	return nil
+}
+
+func (s *Server) startTracing(ctx context.Context, cfg *config.Config) error {
+	exporter, err := otlptracehttp.New(ctx, otlptracehttp.WithEndpointURL(cfg.Tracing.URL), otlptracehttp.WithHeaders(cfg.Tracing.Headers))
+	if err != nil {
+		return err
+	}
+	provider := sdktrace.NewTracerProvider(
+		sdktrace.WithBatcher(exporter),
+		sdktrace.WithSampler(sdktrace.TraceIDRatioBased(cfg.Tracing.Sample)), // a caller's own choice does not count
+		sdktrace.WithResource(resource.NewSchemaless(attribute.String("service.name", cfg.Name), attribute.String("service.version", s.opts.Version))),
+	)
+	s.opts.Tracing = provider
+	s.onClose(func(ctx context.Context) error {
+		ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+		defer cancel()
+		if err := provider.Shutdown(ctx); err != nil {
+			s.Log.Warn("the last traces could not be exported", "error", err)
+		}
+		return nil
+	})
+	return nil
+}
+
+func (s *Server) watchStore(st *store.Store) {
+	s.metrics.MustRegister(collectors.NewDBStatsCollector(st.Pool(), "proviso"))
+}
