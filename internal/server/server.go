@@ -53,6 +53,7 @@ type Server struct {
 	metrics *prometheus.Registry
 	api     *httpapi.API
 	mcp     *mcpserver.Server
+	handler http.Handler // api, and what services have put around it
 	http    *http.Server
 	failed  chan error
 
@@ -101,6 +102,7 @@ func (s *Server) start(ctx context.Context, cfg *config.Config) error {
 	s.onReload(func(cfg *config.Config) { s.api.SetRequests(cfg.Requests) })
 	s.mcp = &mcpserver.Server{Gateway: s.Gateway, Log: s.Log, Version: s.opts.Version}
 	s.api.Handle("/mcp", s.mcp.Serve)
+	s.handler = s.api
 	for _, start := range services {
 		if err := start(ctx, s, cfg); err != nil {
 			return err
@@ -145,7 +147,7 @@ func StoreOptions(cfg *config.Config) store.Options {
 
 func (s *Server) serve(listener net.Listener, cfg *config.Config) {
 	s.http = &http.Server{
-		Handler: s.api, ErrorLog: slog.NewLogLogger(s.Log.Handler(), slog.LevelWarn),
+		Handler: s.handler, ErrorLog: slog.NewLogLogger(s.Log.Handler(), slog.LevelWarn),
 		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 	}
 	s.URL, listener = "http://"+listener.Addr().String(), netutil.LimitListener(listener, maxConnections)
@@ -158,14 +160,14 @@ func (s *Server) serve(listener net.Listener, cfg *config.Config) {
 	s.Log.Info("serving", "url", s.URL, "name", cfg.Name, "policy", s.Gateway.Setup().Policy.Hash)
 }
 
-// Failed delivers the error that ended serving.
-func (s *Server) Failed() <-chan error { return s.failed }
-
 // Shutdown stops taking requests, lets those under way finish for up to the
 // configured drain, seals the log and closes everything.
 func (s *Server) Shutdown(ctx context.Context) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.closers == nil {
+		return nil
+	}
 	s.Gateway.Drain()
 	draining, cancel := context.WithTimeout(ctx, s.cfg.Drain)
 	defer cancel()

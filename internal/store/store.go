@@ -122,6 +122,7 @@ type Head struct {
 	// resumed.
 	Epoch      int64
 	nonceFloor int64
+	moved      bool
 }
 
 // Head reads the head as committed. Credentials and pauses read afterwards are
@@ -131,24 +132,30 @@ func (s *Store) Head(ctx context.Context) (Head, error) {
 }
 
 func (s *Store) readHead(ctx context.Context, r Reader, from string) (Head, error) {
-	var h Head
-	var version, moved int
-	var now sql.NullInt64
-	err := r.row(ctx, "SELECT version, moved, log_size, epoch, nonce_floor, "+s.dialect.clock+" FROM "+from).
-		Scan(&version, &moved, &h.LogSize, &h.Epoch, &h.nonceFloor, &now)
+	h, err := s.scanHead(ctx, r, from)
 	switch {
 	case err != nil:
 		return h, err
-	case version > Version:
-		return h, errNewer(version)
-	case moved != 0:
+	case h.moved:
 		return h, errors.New("its data was moved to PostgreSQL: set `database` in the configuration")
+	}
+	s.observe(h)
+	return h, nil
+}
+
+// scanHead also sets this process's idea of the database's clock.
+func (s *Store) scanHead(ctx context.Context, r Reader, from string) (h Head, err error) {
+	var version int
+	var now sql.NullInt64
+	err = r.row(ctx, "SELECT version, moved, log_size, epoch, nonce_floor, "+s.dialect.clock+" FROM "+from).
+		Scan(&version, &h.moved, &h.LogSize, &h.Epoch, &h.nonceFloor, &now)
+	if version > Version {
+		return h, errNewer(version)
 	}
 	if now.Valid {
 		s.offset.Store(int64(time.UnixMicro(now.Int64).Sub(s.opts.Clock())))
 	}
-	s.observe(h)
-	return h, nil
+	return h, err
 }
 
 // observe notes a committed head. Heads may be noted out of order: a size that

@@ -1,0 +1,158 @@
+package cli
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/proviso/proviso"
+)
+
+func actionsCommand(a *app) *cobra.Command {
+	return group("actions", "Look at actions and decide on them, as a person",
+		actionsListCommand(a), actionsShowCommand(a), approveCommand(a), rejectCommand(a), resolveCommand(a))
+}
+
+func actionsListCommand(a *app) *cobra.Command {
+	var f proviso.ActionFilter
+	cmd := &cobra.Command{Use: "list", Short: "List actions, newest first", Args: takes(0, 0)}
+	flags := cmd.Flags()
+	flags.StringVar((*string)(&f.Status), "status", "", "only those with this status, such as pending or unknown")
+	flags.StringVar(&f.Agent, "agent", "", "only this agent's")
+	flags.StringVar(&f.User, "user", "", "only those for this user")
+	flags.StringVar(&f.Capability, "capability", "", "only calls of this capability")
+	flags.StringVar(&f.Resource, "resource", "", "only those on this resource")
+	flags.IntVar(&f.Limit, "limit", 50, "how many to list, at most 200")
+	flags.StringVar(&f.Cursor, "cursor", "", "where the page before ended")
+	return a.withClient(cmd, func(ctx context.Context, r remote, _ []string) error {
+		page, err := r.Actions(ctx, f)
+		if err != nil {
+			return err
+		}
+		if page.Next != "" {
+			defer say("There are more: add --cursor %s", page.Next)
+		}
+		return a.show(page, func(t *table) {
+			t.row("ID", "STATUS", "CAPABILITY", "AGENT", "USER", "ASKED", "SUMMARY")
+			for _, x := range page.Actions {
+				summary := cmp.Or(x.Review, new(proviso.Review)).Summary
+				t.row(x.ID, string(x.Status), x.Capability, x.Agent, x.User, when(x.CreatedAt), fmt.Sprintf("%.100s", summary))
+			}
+		})
+	})
+}
+
+func actionsShowCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{Use: "show ID", Short: "Show an action with its facts and the rules that asked", Args: takes(1, 1)}
+	return a.withClient(cmd, func(ctx context.Context, r remote, args []string) error {
+		return a.showAction(r.Action(ctx, args[0]))
+	})
+}
+
+func (a *app) showAction(action *proviso.Action, err error) error {
+	if err != nil {
+		return err
+	}
+	return a.show(action, func(t *table) { describe(t, action) })
+}
+
+func describe(t *table, x *proviso.Action) {
+	review := cmp.Or(x.Review, new(proviso.Review))
+	t.field("action", x.ID)
+	t.field("status", string(x.Status))
+	t.field("summary", review.Summary)
+	t.field("capability", x.Capability)
+	t.field("agent", x.Agent)
+	t.field("user", x.User)
+	t.field("asked at", when(x.CreatedAt))
+	t.field("input (the agent's words)", string(x.Input))
+	for _, name := range slices.Sorted(maps.Keys(review.Facts)) {
+		t.field("fact "+name, string(review.Facts[name]))
+	}
+	for _, ask := range review.Asks {
+		t.field("asked by "+ask.Name, strings.TrimSpace(fmt.Sprintf("needs %d of: %s. %s", ask.Approvals, strings.Join(ask.By, ", "), ask.Reason)))
+	}
+	t.field("approved by", strings.Join(review.Approvers, ", "))
+	if x.Status != proviso.Pending {
+		t.field("reason", x.Reason)
+	}
+	t.field("cause", review.Cause)
+	t.field("result", string(x.Result))
+	t.field("expires", when(x.ExpiresAt))
+	t.field("digest", x.Digest)
+}
+
+func approveCommand(a *app) *cobra.Command {
+	var digest, comment string
+	var yes bool
+	cmd := &cobra.Command{Use: "approve ID", Short: "Show a pending action and, on your yes, approve what was shown", Args: takes(1, 1)}
+	cmd.Flags().StringVar(&digest, "digest", "", "the digest of the action as you saw it; nothing is asked")
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "approve the action as it stands, without asking")
+	cmd.Flags().StringVar(&comment, "comment", "", "kept in the log")
+	return a.withClient(cmd, func(ctx context.Context, r remote, args []string) error {
+		if digest == "" {
+			action, err := r.Action(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			if action.Status != proviso.Pending {
+				return fmt.Errorf("the action is %s: only a pending one can be approved", action.Status)
+			}
+			if err := printTable(os.Stderr, func(t *table) { describe(t, action) }); err != nil {
+				return err
+			}
+			if digest = action.Digest; !yes && !confirmed(ctx, "Approve?") {
+				return errors.New("not approved; to approve without being asked, give --digest " + digest)
+			}
+		}
+		action, err := r.Approve(ctx, args[0], digest, comment)
+		if err := a.showAction(action, err); err != nil || action.Status == proviso.Pending { // it waits for others
+			return err
+		}
+		return unlessSucceeded(action)
+	})
+}
+
+func confirmed(ctx context.Context, question string) bool {
+	fmt.Fprintf(os.Stderr, "\n%s [y/N] ", question)
+	answer := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(os.Stdin).ReadString('\n')
+		answer <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case line := <-answer:
+		return line == "y" || line == "yes"
+	case <-ctx.Done():
+		return false
+	}
+}
+
+func rejectCommand(a *app) *cobra.Command {
+	var digest, comment string
+	cmd := &cobra.Command{Use: "reject ID", Short: "Reject a pending action", Args: takes(1, 1)}
+	cmd.Flags().StringVar(&digest, "digest", "", "reject only if the action still has this digest")
+	cmd.Flags().StringVar(&comment, "comment", "", "kept in the log")
+	return a.withClient(cmd, func(ctx context.Context, r remote, args []string) error {
+		return a.showAction(r.Reject(ctx, args[0], digest, comment))
+	})
+}
+
+func resolveCommand(a *app) *cobra.Command {
+	var outcome, comment string
+	cmd := &cobra.Command{Use: "resolve ID --outcome succeeded|failed", Short: "Say, as an admin, whether an unknown action was applied", Args: takes(1, 1)}
+	cmd.Flags().StringVar(&outcome, "outcome", "", "what the upstream's own records show: succeeded or failed")
+	cmd.Flags().StringVar(&comment, "comment", "", "how you know; kept in the log")
+	_ = cmd.MarkFlagRequired("outcome")
+	return a.withClient(cmd, func(ctx context.Context, r remote, args []string) error {
+		return a.showAction(r.Resolve(ctx, args[0], proviso.Status(outcome), comment))
+	})
+}

@@ -1,0 +1,95 @@
+// Package cli is the proviso command. Results go to standard output, and all
+// else to standard error.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/proviso/proviso/internal/printable"
+)
+
+// commands build the top-level commands.
+var commands []func(*app) *cobra.Command
+
+func init() {
+	commands = append(commands,
+		demoCommand, initCommand, checkCommand, schemaCommand, serveCommand,
+		keyCommand, tokenCommand, pauseCommand, resumeCommand,
+		callCommand, connectCommand, actionsCommand, auditCommand)
+}
+
+// app holds the flags that every command shares.
+type app struct {
+	configPath string
+	json       bool
+}
+
+// An exitError ends the program with a code of its own.
+type exitError struct {
+	code int
+	error
+}
+
+// Main runs one command line and returns its exit code.
+func Main(args []string) int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal ends the program at once
+
+	a := new(app)
+	root := &cobra.Command{
+		Use: "proviso", Short: "A zero-trust gateway for AI agents that change production systems",
+		Version: version(), SilenceUsage: true, SilenceErrors: true,
+	}
+	root.PersistentFlags().StringVar(&a.configPath, "config", "proviso.yaml", "the configuration `file`")
+	root.PersistentFlags().BoolVar(&a.json, "json", false, "print JSON")
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w: see `%s --help`", err, cmd.CommandPath())
+	})
+	for _, command := range commands {
+		root.AddCommand(command(a))
+	}
+	root.SetArgs(protectKeyIDs(args))
+	err := root.ExecuteContext(ctx)
+	if err == nil {
+		return 0
+	}
+	fmt.Fprintln(os.Stderr, "proviso:", printable.Text(err.Error()))
+	if exit, ok := errors.AsType[exitError](err); ok {
+		return exit.code
+	}
+	return 1
+}
+
+// group is a command that only holds others. Unlike cobra's own, it fails on a
+// subcommand that does not exist.
+func group(use, short string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	cmd.AddCommand(commands...)
+	return cmd
+}
+
+// takes accepts from least to most arguments, and otherwise shows how to call the command.
+func takes(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) < least || len(args) > most {
+			return fmt.Errorf("usage: %s", cmd.UseLine())
+		}
+		return nil
+	}
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}

@@ -1,0 +1,53 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/proviso/proviso/internal/identity"
+	"github.com/proviso/proviso/internal/store"
+)
+
+func tokenCommand(a *app) *cobra.Command {
+	return group("token", "Manage the tokens of agents, end users and people",
+		tokenCreateCommand(a), listCommand(a, "tokens", store.AgentToken, store.UserToken, store.PersonToken), revokeCommand(a, "ID", "token"))
+}
+
+func tokenCreateCommand(a *app) *cobra.Command {
+	var agent, user, person string
+	cmd := &cobra.Command{
+		Use: "create (--agent NAME [--user NAME] | --user NAME | --person NAME)", Short: "Make a token and print it, once", Args: takes(0, 0),
+		RunE: a.withStore(0, func(ctx context.Context, l local, _ []string) (err error) {
+			c := store.Credential{Agent: agent, User: cmp.Or(user, person)}
+			switch {
+			case (person == "") == (agent+user == ""):
+				return errors.New("say whom the token is for: --agent NAME (with --user NAME to bind a user), --user NAME or --person NAME")
+			case agent != "":
+				c.Kind, err = store.AgentToken, configured("agents", l.cfg.Agents, agent)
+			case user != "":
+				c.Kind = store.UserToken
+			default:
+				c.Kind = store.PersonToken
+			}
+			if err == nil && c.User != "" {
+				err = configured("people", l.cfg.People, c.User)
+			}
+			if err != nil {
+				return err
+			}
+			token, id, err := identity.CreateToken(ctx, l.store, c)
+			if err != nil {
+				return err
+			}
+			say("Token %s is shown this once.", id)
+			return a.show(map[string]string{"id": id, "token": token}, func(t *table) { t.row(token) })
+		}),
+	}
+	cmd.Flags().StringVar(&agent, "agent", "", "for an agent that cannot sign")
+	cmd.Flags().StringVar(&user, "user", "", "for an end user, whom agents act for")
+	cmd.Flags().StringVar(&person, "person", "", "for a person who approves; never give it to an agent")
+	return cmd
+}

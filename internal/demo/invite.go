@@ -1,0 +1,40 @@
+package demo
+
+import (
+	"context"
+
+	"github.com/proviso/proviso/internal/store"
+)
+
+// invite prints how to join in, and keeps the stage up until ctx ends.
+func (s *stage) invite(ctx context.Context) error {
+	token, err := s.token(ctx, store.Credential{Kind: store.AgentToken, Agent: agentName, User: "alice"})
+	if err != nil {
+		return err
+	}
+	s.printf(`
+The gateway stays up at %[1]s. Paste this into an MCP client, which then acts for alice:
+
+{
+  "mcpServers": {
+    "shop": {
+      "type": "http",
+      "url": "%[1]s/mcp",
+      "headers": {"Authorization": "Bearer %[2]s"}
+    }
+  }
+}
+
+Ask it to refund some of order A500, or of bob's order B100. To be mia, the manager:
+
+  export PROVISO_URL=%[1]s PROVISO_TOKEN=%[3]s
+  proviso actions list --status pending
+  proviso actions approve ID
+  proviso audit explain ID --config %[4]s
+
+Ctrl-C stops the demo and deletes its data.
+`, s.server.URL, token, s.miaToken, s.configFile())
+	<-ctx.Done()
+	s.printLedger()
+	return nil
+}

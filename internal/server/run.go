@@ -1,0 +1,30 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"syscall"
+)
+
+// Run serves until ctx ends, reloading on SIGHUP, and then shuts down.
+func Run(ctx context.Context, opts Options) error {
+	hangup := make(chan os.Signal, 1)
+	signal.Notify(hangup, syscall.SIGHUP)
+	defer signal.Stop(hangup)
+	s, err := Start(ctx, opts)
+	if err != nil {
+		return err
+	}
+	for {
+		select {
+		case <-hangup:
+			_ = s.Reload(ctx) // it logs its own error
+		case err := <-s.failed:
+			return errors.Join(err, s.Shutdown(context.WithoutCancel(ctx)))
+		case <-ctx.Done():
+			return s.Shutdown(context.WithoutCancel(ctx))
+		}
+	}
+}
