@@ -13,6 +13,8 @@ type Server struct {
 	Tracing  *Tracing      `json:"tracing" doc:"Export OpenTelemetry traces. Off unless given."`
 	Requests Requests      `json:"requests" doc:"What one agent may ask of the gateway."`
 	Drain    time.Duration `json:"drain" doc:"How long a shutdown waits for requests under way. Default: 30s."`
+	ConsoleSettings
+	EvidenceSettings
 }
 
 // TLS names the gateway's certificate.
@@ -41,7 +43,9 @@ type Requests struct {
 	Pending    int `json:"pending" doc:"Actions waiting for people, across all replicas. Default: 1000."`
 }
 
-func (s *Server) check(_ *Config, at Place) {
+func (s *Server) check(cfg *Config, at Place) {
+	s.checkConsole(cfg, at)
+	s.checkEvidence(cfg, at)
 	s.Drain = cmp.Or(s.Drain, 30*time.Second)
 	r := &s.Requests
 	r.PerSecond, r.Concurrent, r.Pending = cmp.Or(r.PerSecond, 10_000), cmp.Or(r.Concurrent, 512), cmp.Or(r.Pending, 1000)
