@@ -142,36 +142,6 @@ func (g *Gateway) update(ctx context.Context, a *action, change func(*store.Tx, 
 	return next, err
 }
 
-func (a *action) loadGrounds(ctx context.Context, r store.Reader) error {
-	if a.grounds != nil {
-		return nil
-	}
-	record, err := r.Record(ctx, a.Decision)
-	if err != nil {
-		return err
-	}
-	entry, g, err := audit.ReadPayload[grounds](record)
-	if err == nil {
-		g.policy, a.grounds = entry.Policy, g
-	}
-	return err
-}
-
-func (a *action) loadNote(ctx context.Context, r store.Reader) error {
-	if a.note != nil || a.state.Noted == 0 {
-		return nil
-	}
-	record, err := r.Record(ctx, a.state.Noted)
-	if err != nil {
-		return err
-	}
-	entry, n, err := audit.ReadPayload[note](record)
-	if err == nil {
-		n.time, n.hash, a.note = entry.Time, record.Hash, n
-	}
-	return err
-}
-
 // log appends an entry about the action as it now stands.
 func (a *action) log(tx *store.Tx, e audit.Entry, payload any) (store.Record, error) {
 	e.Action, e.Previous, e.Status = a.ID, a.Latest, a.Status
