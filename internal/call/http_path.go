@@ -75,23 +75,18 @@ func (p Path) CheckQuery(query string) error {
 }
 
 func segment(value any) (string, error) {
-	items, ok := value.([]any)
-	if !ok || len(items) == 0 {
-		items = []any{value}
+	items, err := flatItems(value)
+	if err != nil || len(items) == 0 || slices.Contains(items, "") {
+		return "", errors.New("goes in the path, so it must be a number or text that is not empty")
 	}
-	escaped := make([]string, len(items))
-	for i, item := range items {
-		text, ok := scalar(item)
-		if !ok || text == "" {
-			return "", errors.New("goes in the path, so it must be a number or text that is not empty")
-		}
+	for i, text := range items {
 		// Some servers decode %2F, or drop ";x", before they resolve dots.
 		if slices.ContainsFunc(strings.FieldsFunc(text, isSeparator), isDots) {
 			return "", errors.New(`goes in the path, so it cannot be or step through "." or ".."`)
 		}
-		escaped[i] = escape(text)
+		items[i] = escape(text)
 	}
-	return strings.Join(escaped, ","), nil
+	return strings.Join(items, ","), nil
 }
 
 func isSeparator(r rune) bool { return r == '/' || r == '\\' || r == ';' }

@@ -46,10 +46,10 @@ func parse(raw []byte, limit int) (any, error) {
 	dec.Reset(bytes.NewBuffer(raw))
 	value, err := readValue(dec, limit)
 	if err != nil {
-		return nil, syntaxError(err)
+		return nil, syntaxError(err, dec)
 	}
 	if _, err := dec.ReadToken(); !errors.Is(err, io.EOF) {
-		return nil, errors.New("there is more text after the JSON value; send exactly one")
+		return nil, &SyntaxError{int(dec.InputOffset()), "there is more text after the JSON value; send exactly one"}
 	}
 	return value, nil
 }
@@ -104,17 +104,27 @@ func readArray(dec *jsontext.Decoder, limit int) (any, error) {
 	return array, err
 }
 
-func syntaxError(err error) error {
+// SyntaxError is why some text could not be parsed.
+type SyntaxError struct {
+	Offset  int // in bytes
+	Message string
+}
+
+func (e *SyntaxError) Error() string { return e.Message }
+
+func syntaxError(err error, dec *jsontext.Decoder) error {
+	fault := &SyntaxError{int(dec.InputOffset()), err.Error()}
 	var syntax *jsontext.SyntacticError
+	if errors.As(err, &syntax) {
+		fault = &SyntaxError{int(syntax.ByteOffset), fmt.Sprintf("not valid JSON at byte %d: %v", syntax.ByteOffset, syntax.Err)}
+	}
 	switch {
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
-		return errors.New("the JSON ends too early; send one complete value")
-	case !errors.As(err, &syntax):
-		return err
+		fault.Message = "the JSON ends too early; it must be one complete value"
 	case errors.Is(err, jsontext.ErrDuplicateName):
-		return fmt.Errorf("the key %s is given twice; give it once", Quote(syntax.JSONPointer.LastToken()))
+		fault.Message = fmt.Sprintf("the key %s is given twice; give it once", Quote(syntax.JSONPointer.LastToken()))
 	}
-	return fmt.Errorf("not valid JSON at byte %d: %w", syntax.ByteOffset, syntax.Err)
+	return fault
 }
 
 // Encode writes a parsed value in its canonical form: sorted keys, no spaces.
