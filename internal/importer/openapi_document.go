@@ -144,7 +144,10 @@ func (l *library) anchor(value any, location string) {
 		}
 		if ref, ok := value["$ref"].(string); ok {
 			target, pointer, _ := strings.Cut(ref, "#")
-			if target = locate(location, target); target == l.main {
+			switch target = locate(location, target); target {
+			case "":
+				pointer = ref // which leads nowhere
+			case l.main:
 				target = ""
 			}
 			value["$ref"] = url.PathEscape(target) + "#" + pointer
@@ -153,7 +156,7 @@ func (l *library) anchor(value any, location string) {
 }
 
 // locate resolves a reference's document. One that was fetched can refer only
-// to other URLs, never to a file on this machine.
+// to other URLs, never to a file on this machine, for which it returns "".
 func locate(base, target string) string {
 	switch {
 	case target == "":
@@ -165,7 +168,7 @@ func locate(base, target string) string {
 		if to, err := from.Parse(target); err == nil && isURL(to.String()) {
 			return to.String()
 		}
-		return base
+		return ""
 	}
 	if unescaped, err := url.PathUnescape(target); err == nil {
 		target = unescaped
