@@ -5,6 +5,7 @@ import (
 	"crypto/ed25519"
 	"fmt"
 	"io"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
@@ -77,7 +78,7 @@ func startGitHub(ctx context.Context, capabilities []importer.Capability, url, f
 		return nil, err
 	}
 	setup := gateway.Setup{Name: cfg.Name, Policy: p}
-	if setup.Upstreams, err = upstream.Open(cfg.Upstreams); err != nil {
+	if setup.Upstreams, err = upstream.Open(cfg, slog.Default()); err != nil {
 		return nil, err
 	}
 	if _, setup.Key, err = ed25519.GenerateKey(nil); err != nil {

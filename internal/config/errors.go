@@ -100,12 +100,13 @@ func (p Place) path() []string {
 func (p Place) Full() bool { return len(p.report.errors) >= maxErrors }
 
 // Errorf reports a fault at this key's line or, if the key is absent, at the
-// nearest one above it. It says nothing of a key that decoding left empty,
-// for a fault of its own or for an unset variable that is not needed.
+// nearest one above it. It says nothing at, above or below a key that decoding
+// left empty, for a fault of its own or an unset variable that is not needed.
 func (p Place) Errorf(format string, args ...any) {
 	path := p.path()
 	within := func(unread []string) bool {
-		return len(unread) <= len(path) && slices.Equal(unread, path[:len(unread)])
+		n := min(len(unread), len(path))
+		return slices.Equal(unread[:n], path[:n])
 	}
 	if p.Full() || slices.ContainsFunc(p.report.unread, within) {
 		return

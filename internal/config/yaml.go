@@ -64,7 +64,7 @@ func syntaxError(err error) *Error {
 		message = message[len(match[0]):]
 	}
 	return &Error{Line: max(line, 1), Message: "not valid YAML at or after this line: " + message +
-		`; indent with spaces, and put a value in 'single quotes' if it starts with a quote or a sign, or holds ": ", or stands inside [ ] or { } and holds a brace or comma`}
+		`; indent with spaces, and put a value in 'single quotes' if it starts with a quote, "!" or another sign, or holds ": ", or stands inside [ ] or { } and holds a brace or comma`}
 }
 
 // A size is that of a node with its aliases written out. Long text counts as

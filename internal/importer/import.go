@@ -9,10 +9,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 
 	"github.com/proviso/proviso/internal/config"
+	"github.com/proviso/proviso/internal/printable"
 )
 
 // maxFileSize is the most that a configuration file can hold.
@@ -101,26 +101,13 @@ func replaceFile(path string, text []byte) error {
 // Print writes the diff to out, and the rest to log.
 func (o *Outcome) Print(out, log io.Writer) {
 	for line := range strings.Lines(o.Diff) {
-		fmt.Fprintln(out, Printable(strings.TrimRight(line, "\r\n")))
+		fmt.Fprintln(out, printable.Line(strings.TrimRight(line, "\r\n")))
 	}
 	for _, note := range o.Skipped {
-		fmt.Fprintln(log, Printable("skipped "+note.Subject+": "+note.Text))
+		fmt.Fprintln(log, printable.Line("skipped "+note.Subject+": "+note.Text))
 	}
 	for _, note := range o.Notes {
-		fmt.Fprintln(log, Printable("note: "+note.Subject+": "+note.Text))
+		fmt.Fprintln(log, printable.Line("note: "+note.Subject+": "+note.Text))
 	}
 	fmt.Fprintf(log, "%d added, %d changed, %d unchanged, %d skipped\n", len(o.Added), len(o.Changed), o.Unchanged, len(o.Skipped))
-}
-
-// Printable spells out whatever a terminal would obey or hide, line breaks too.
-func Printable(text string) string {
-	var safe strings.Builder
-	for _, r := range text {
-		if strconv.IsGraphic(r) {
-			safe.WriteRune(r)
-		} else {
-			safe.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
-		}
-	}
-	return safe.String()
 }

@@ -93,7 +93,7 @@ func (r *specReader) read(ctx context.Context, opts OpenAPIOptions) error {
 			r.Capabilities = append(r.Capabilities, c)
 		}
 		if size += len(schema.Encode(c.Keys)); size > maxFileSize/2 {
-			return fmt.Errorf("by %s, the capabilities are too large for one file; import fewer, with --tag or --path", Printable(o.source()))
+			return fmt.Errorf("by %s, the capabilities are too large for one file; import fewer, with --tag or --path", schema.Quote(o.source()))
 		}
 		if ctx.Err() != nil {
 			return ctx.Err()

@@ -114,7 +114,7 @@ func (e *env) program(source string, at config.Place) *expr {
 		at.Errorf("%s", e.advise(issues.Errors()[0]))
 		return nil
 	}
-	program, err := e.cel.Program(checked, cel.CostLimit(maxCost), cel.OptimizeRegex(interpreter.MatchesRegexOptimization))
+	program, err := e.cel.Program(checked, cel.CostLimit(maxCost), finiteOnly(checked.NativeRep()), cel.OptimizeRegex(interpreter.MatchesRegexOptimization))
 	if err != nil {
 		at.Errorf("%v", err)
 		return nil

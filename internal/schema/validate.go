@@ -75,6 +75,8 @@ func (g *graph) affordable(v *vertex, value any, steps *int) bool {
 	return true
 }
 
+const inThisForm = " in this form"
+
 // describe lists the faults in a fixed order.
 func (s *Schema) describe(fault *jsonschema.ValidationError) []string {
 	var lines []string
@@ -101,6 +103,10 @@ func (s *Schema) describe(fault *jsonschema.ValidationError) []string {
 		for _, cause := range fault.Causes[:min(len(fault.Causes), 100)] {
 			lines = append(lines, s.describe(cause)...)
 		}
+	}
+	// A part that fails lists no fields, which makes even its own seem out of place.
+	if others := slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return strings.HasSuffix(line, inThisForm) }); len(others) > 0 {
+		lines = others
 	}
 	slices.Sort(lines)
 	if lines = slices.Compact(lines); len(lines) > maxFaults {
@@ -135,7 +141,7 @@ func (s *Schema) unknownField(at []string, name string) string {
 		known = Keys(shape.Properties)
 	}
 	if slices.Contains(known, name) {
-		return fmt.Sprintf("%s does not take %s in this form", Path("input", at), Quote(name))
+		return fmt.Sprintf("%s does not take %s", Path("input", at), Quote(name)) + inThisForm
 	}
 	return fmt.Sprintf("%s has no field %s (%s)", Path("input", at), Quote(name), Suggest(name, known))
 }
