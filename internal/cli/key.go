@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"regexp"
 	"slices"
@@ -16,91 +15,65 @@ import (
 )
 
 func keyCommand(a *app) *cobra.Command {
-	return group("key", "Manage the keys that agents sign with",
+	return group("key", "Manage the keys that agents and the gateway sign with",
 		keyCreateCommand(a), keyAddCommand(a), listCommand(a, "keys", store.AgentKey, store.GatewayKey), revokeCommand(a, "KID", "key"))
 }
 
 func keyCreateCommand(a *app) *cobra.Command {
 	var out string
-	cmd := &cobra.Command{
-		Use: "create AGENT --out FILE", Short: "Make an Ed25519 key, register it and print its id", Args: takes(1, 1),
-		RunE: a.withStore(0, func(ctx context.Context, l local, args []string) error {
-			if err := configured("agents", l.cfg.Agents, args[0]); err != nil {
-				return err
-			}
-			key, err := keys.Create(out)
-			if err != nil {
-				return err
-			}
-			id, err := identity.AddKey(ctx, l.store, store.Credential{Kind: store.AgentKey, Agent: args[0]}, key.Public())
-			if err != nil {
-				return errors.Join(err, os.Remove(out))
-			}
-			return a.show(map[string]string{"id": id}, func(t *table) { t.row(id) })
-		}),
-	}
+	cmd := &cobra.Command{Use: "create (AGENT | --gateway) --out FILE", Short: "Make an Ed25519 key, register it and print its id"}
 	cmd.Flags().StringVar(&out, "out", "", "the `file` to write the private key to, as PKCS#8 PEM")
 	_ = cmd.MarkFlagRequired("out")
-	return cmd
+	return a.withKeyOwner(cmd, 0, func(ctx context.Context, s *store.Store, c store.Credential, _ []string) (string, error) {
+		key, err := keys.Create(out)
+		if err != nil {
+			return "", err
+		}
+		id, err := identity.AddKey(ctx, s, c, key.Public())
+		if err != nil {
+			return "", errors.Join(err, os.Remove(out))
+		}
+		return id, nil
+	})
 }
 
 func keyAddCommand(a *app) *cobra.Command {
-	return &cobra.Command{
-		Use: "add AGENT FILE", Short: "Register the public half of an existing key and print its id", Args: takes(2, 2),
-		RunE: a.withStore(0, func(ctx context.Context, l local, args []string) error {
-			if err := configured("agents", l.cfg.Agents, args[0]); err != nil {
-				return err
-			}
-			public, err := keys.OpenPublic(ctx, args[1], ".")
-			if err != nil {
-				return err
-			}
-			id, err := identity.AddKey(ctx, l.store, store.Credential{Kind: store.AgentKey, Agent: args[0]}, public)
-			if err != nil {
-				return err
-			}
-			return a.show(map[string]string{"id": id}, func(t *table) { t.row(id) })
-		}),
-	}
+	cmd := &cobra.Command{Use: "add (AGENT | --gateway) (FILE | URI)", Short: "Register the public half of an existing key and print its id"}
+	return a.withKeyOwner(cmd, 1, func(ctx context.Context, s *store.Store, c store.Credential, args []string) (string, error) {
+		public, err := keys.OpenPublic(ctx, args[0], ".")
+		if err != nil {
+			return "", err
+		}
+		return identity.AddKey(ctx, s, c, public)
+	})
 }
 
-func listCommand(a *app, what string, kinds ...store.Kind) *cobra.Command {
-	return &cobra.Command{
-		Use: "list", Short: "List the " + what, Args: takes(0, 0),
-		RunE: a.withStore(0, func(ctx context.Context, l local, _ []string) error {
-			var all []store.Credential
-			for _, kind := range kinds {
-				some, err := l.store.Credentials(ctx, kind)
-				if err != nil {
-					return err
-				}
-				all = append(all, some...)
-			}
-			return a.show(all, func(t *table) {
-				t.row("ID", "KIND", "AGENT", "USER", "CREATED", "STATUS")
-				for _, c := range all {
-					status := "active"
-					if !c.Revoked.IsZero() {
-						status = "revoked " + when(c.Revoked)
-					}
-					t.row(c.ID, string(c.Kind), c.Agent, c.User, when(c.Created), status)
-				}
-			})
-		}),
+// withKeyOwner makes cmd a command that registers a key, for the agent in its
+// first argument or for the gateway. register gets the more arguments that follow.
+func (a *app) withKeyOwner(cmd *cobra.Command, more int, register func(context.Context, *store.Store, store.Credential, []string) (string, error)) *cobra.Command {
+	gateway := cmd.Flags().Bool("gateway", false, "for the gateway to sign with, as its next signing_key")
+	life := expiresFlag(cmd)
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if *gateway {
+			return takes(more, more)(cmd, args)
+		}
+		return takes(more+1, more+1)(cmd, args)
 	}
-}
-
-func revokeCommand(a *app, id, what string) *cobra.Command {
-	return &cobra.Command{
-		Use: "revoke " + id, Short: fmt.Sprintf("Revoke a %s for good, from the next request on", what), Args: takes(1, 1),
-		RunE: a.withStore(0, func(ctx context.Context, l local, args []string) error {
-			if err := identity.Revoke(ctx, l.store, args[0]); err != nil {
+	cmd.RunE = a.withStore(0, func(ctx context.Context, l local, args []string) error {
+		c := store.Credential{Kind: store.GatewayKey, Expires: life.end()}
+		if !*gateway {
+			c.Kind, c.Agent, args = store.AgentKey, args[0], args[1:]
+			if err := configured("agents", l.cfg.Agents, keys.Redact(c.Agent)); err != nil {
 				return err
 			}
-			say("Revoked %s.", args[0])
-			return nil
-		}),
-	}
+		}
+		id, err := register(ctx, l.store, c, args)
+		if err != nil {
+			return err
+		}
+		return a.show(map[string]string{"id": id}, func(t *table) { t.row(id) })
+	})
+	return cmd
 }
 
 var dashedKeyID = regexp.MustCompile(`^-[\w-]{42}$`)

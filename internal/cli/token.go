@@ -18,10 +18,11 @@ func tokenCommand(a *app) *cobra.Command {
 
 func tokenCreateCommand(a *app) *cobra.Command {
 	var agent, user, person string
+	var life *lifetime
 	cmd := &cobra.Command{
 		Use: "create (--agent NAME [--user NAME] | --user NAME | --person NAME)", Short: "Make a token and print it, once", Args: takes(0, 0),
 		RunE: a.withStore(0, func(ctx context.Context, l local, _ []string) (err error) {
-			c := store.Credential{Agent: agent, User: cmp.Or(user, person)}
+			c := store.Credential{Agent: agent, User: cmp.Or(user, person), Expires: life.end()}
 			switch {
 			case (person == "") == (agent+user == ""):
 				return errors.New("say whom the token is for: --agent NAME (with --user NAME to bind a user), --user NAME or --person NAME")
@@ -49,5 +50,6 @@ func tokenCreateCommand(a *app) *cobra.Command {
 	cmd.Flags().StringVar(&agent, "agent", "", "for an agent that cannot sign")
 	cmd.Flags().StringVar(&user, "user", "", "for an end user, whom agents act for")
 	cmd.Flags().StringVar(&person, "person", "", "for a person who approves; never give it to an agent")
+	life = expiresFlag(cmd)
 	return cmd
 }

@@ -38,6 +38,7 @@ type stage struct {
 	out     io.Writer
 	dir     string
 	shop    *shop.Shop
+	tap     *wiretap // in front of the shop
 	closers []func(context.Context) error
 	server  *server.Server
 
@@ -49,7 +50,8 @@ type stage struct {
 func (s *stage) open(ctx context.Context) error {
 	token := rand.Text()
 	s.shop = shop.New(token, orders...)
-	shopURL, err := s.listen(s.shop)
+	s.tap = &wiretap{shop: s.shop}
+	shopURL, err := s.listen(s.tap)
 	if err != nil {
 		return err
 	}
@@ -65,6 +67,9 @@ func (s *stage) open(ctx context.Context) error {
 		return err
 	}
 	s.closers = append(s.closers, s.server.Shutdown)
+	if err := s.shop.RequirePermits(s.server.Gateway.Setup().Name, s.server.URL); err != nil {
+		return err
+	}
 	if s.aliceToken, err = s.token(ctx, store.Credential{Kind: store.UserToken, User: "alice"}); err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"time"
 
@@ -9,18 +10,20 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/proviso/proviso/internal/identity"
+	"github.com/proviso/proviso/internal/keys"
 	"github.com/proviso/proviso/internal/problem"
 )
 
 func (a *API) routePublic(registry *prometheus.Registry) {
 	a.Public("GET /.well-known/jwks.json", func(w http.ResponseWriter, r *http.Request) error {
-		keys, err := identity.JWKS(r.Context(), a.gateway.Store().Reader)
+		set, err := identity.JWKS(r.Context(), a.gateway.Store(), r.URL.Query().Get("current") == "true")
 		if err != nil {
 			return err
 		}
-		return reply(w, http.StatusOK, keys)
+		return reply(w, http.StatusOK, set)
 	})
 	a.Public("GET /.well-known/proviso", a.names)
+	a.Public("GET "+resourceMetadataPath+"/mcp", a.resourceMetadata)
 	a.Public("GET /openapi.json", func(w http.ResponseWriter, _ *http.Request) error {
 		document, err := openAPI()
 		if err != nil {
@@ -63,6 +66,12 @@ func (a *API) ready(w http.ResponseWriter, r *http.Request) error {
 	defer cancel()
 	if _, err := a.gateway.Store().Head(ctx); err != nil {
 		return err
+	}
+	if key, ok := a.gateway.Setup().Key.(*keys.Conditional); ok {
+		if err := key.Usable(); err != nil {
+			return errors.Join(problem.New(http.StatusServiceUnavailable, "key_unusable",
+				"This replica's signing key is revoked or has expired. Set `signing_key` to another, and reload."), err)
+		}
 	}
 	return reply(w, http.StatusOK, map[string]string{"status": "ready"})
 }

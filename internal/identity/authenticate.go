@@ -2,7 +2,6 @@ package identity
 
 import (
 	"context"
-	"crypto/subtle"
 	"errors"
 	"fmt"
 	"strings"
@@ -12,6 +11,7 @@ import (
 	"github.com/go-jose/go-jose/v4"
 
 	"github.com/proviso/proviso"
+	"github.com/proviso/proviso/internal/issuer"
 	"github.com/proviso/proviso/internal/jws"
 	"github.com/proviso/proviso/internal/policy"
 	"github.com/proviso/proviso/internal/store"
@@ -34,6 +34,7 @@ type Authenticator struct {
 	Gateway string
 	Store   *store.Store
 	Policy  *policy.Policy
+	Issuers issuer.Set
 
 	keys sync.Map // parsed JWKs, by id
 }
@@ -158,56 +159,6 @@ func (a *Authenticator) publicKey(c store.Credential) (jose.JSONWebKey, error) {
 		a.keys.Store(c.ID, key)
 	}
 	return key, err
-}
-
-func (a *Authenticator) fromBearer(ctx context.Context, token string) (*Caller, error) {
-	credential, user, err := a.token(ctx, token, "bearer token")
-	if err != nil {
-		return nil, err
-	}
-	caller := &Caller{Credentials: []string{credential.ID}}
-	switch credential.Kind {
-	case store.AgentToken:
-		caller.Agent, caller.User = policy.Agent{ID: credential.Agent, Proof: "token"}, user
-	case store.PersonToken:
-		caller.Person = user
-	default:
-		return nil, unauthorized("wrong_token", "This is an end user's token. It goes in the Proviso-User header, beside an agent's credentials, and it never approves.")
-	}
-	return caller, nil
-}
-
-func (a *Authenticator) addUser(ctx context.Context, caller *Caller, token string) error {
-	credential, user, err := a.token(ctx, token, "Proviso-User token")
-	switch {
-	case err != nil:
-		return err
-	case credential.Kind != store.UserToken:
-		return unauthorized("wrong_token", "Proviso-User takes an end user's token (`proviso token create --user`), and this is a %s.", noun(credential.Kind))
-	case caller.User != nil && caller.User.ID != user.ID:
-		return unauthorized("wrong_token", "The agent's token is bound to another user than Proviso-User names. Leave the header out.")
-	}
-	caller.User, caller.Credentials = user, append(caller.Credentials, credential.ID)
-	return nil
-}
-
-// token returns a valid token's credential and whom it names, if anyone.
-func (a *Authenticator) token(ctx context.Context, token, what string) (store.Credential, *policy.User, error) {
-	id, hash := hashToken(token)
-	credential, err := a.Store.Credential(ctx, id)
-	if errors.Is(err, store.ErrNotFound) || err == nil && subtle.ConstantTimeCompare([]byte(hash), []byte(credential.Material)) != 1 {
-		return credential, nil, unauthorized("unknown_token", "The %s is not one that this gateway issued. Make one with `proviso token create`.", what)
-	} else if err != nil {
-		return credential, nil, err
-	}
-	if refusal := a.lapsed(credential); refusal != nil {
-		return credential, nil, refusal
-	}
-	user := a.Policy.Person(credential.User)
-	if user == nil && credential.User != "" {
-		return credential, nil, unauthorized("unknown_user", "The %s names %q, who is no longer under `people`.", what, credential.User)
-	}
-	return credential, user, nil
 }
 
 func (a *Authenticator) lapsed(c store.Credential) *proviso.Problem {

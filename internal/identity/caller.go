@@ -48,7 +48,8 @@ func (c *Caller) UserID() string {
 	return c.User.ID
 }
 
-// Credential is the id of the caller's own key or token, if the gateway issued it.
+// Credential is the id of the first key or token relied on that the gateway
+// issued: the caller's own, unless an issuer vouched for the caller.
 func (c *Caller) Credential() string {
 	if len(c.Credentials) == 0 {
 		return ""

@@ -3,10 +3,12 @@ package identity
 import (
 	"context"
 	"crypto"
+	"encoding/json"
 	"fmt"
+	"time"
 
-	"github.com/go-jose/go-jose/v4"
-
+	"github.com/proviso/proviso/internal/jws"
+	"github.com/proviso/proviso/internal/keys"
 	"github.com/proviso/proviso/internal/store"
 )
 
@@ -26,10 +28,8 @@ func AdmitGatewayKey(ctx context.Context, tx *store.Tx, public crypto.PublicKey)
 		return register(ctx, tx, mine)
 	}
 	for _, c := range registered {
-		if c.ID == mine.ID && c.Revoked.IsZero() {
-			return nil
-		} else if c.ID == mine.ID {
-			return fmt.Errorf("the signing key %s is revoked: set `signing_key` to another", c.ID)
+		if c.ID == mine.ID {
+			return usable(c, tx.Now)
 		}
 	}
 	return fmt.Errorf("this store's signing key is %s, but this gateway has a different one, %s: "+
@@ -37,20 +37,60 @@ func AdmitGatewayKey(ctx context.Context, tx *store.Tx, public crypto.PublicKey)
 		registered[len(registered)-1].ID, mine.ID)
 }
 
-// JWKS publishes every key that the gateway has signed with, so that old
-// receipts still verify.
-func JWKS(ctx context.Context, r store.Reader) (jose.JSONWebKeySet, error) {
-	var set jose.JSONWebKeySet
-	registered, err := r.Credentials(ctx, store.GatewayKey)
+func usable(c store.Credential, now time.Time) error {
+	switch {
+	case !c.Revoked.IsZero():
+		return fmt.Errorf("the signing key %s is revoked: set `signing_key` to another", c.ID)
+	case !c.Expires.IsZero() && !now.Before(c.Expires):
+		return fmt.Errorf("the signing key %s has expired: set `signing_key` to another", c.ID)
+	}
+	return nil
+}
+
+// WhileUsable returns a gateway key that stops signing once it is revoked or has
+// expired, so that both hold on a replica that nobody has reloaded.
+func WhileUsable(s *store.Store, key crypto.Signer) (crypto.Signer, error) {
+	public, err := jws.PublicKey(key.Public())
 	if err != nil {
-		return set, err
+		return nil, err
 	}
-	for _, c := range registered {
-		key, err := PublicKey(c)
+	return &keys.Conditional{Signer: key, Usable: func() error {
+		// This reads the store only after a credential has changed.
+		ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+		defer cancel()
+		c, err := s.Credential(ctx, public.KeyID)
 		if err != nil {
-			return set, err
+			return err
 		}
-		set.Keys = append(set.Keys, key)
+		return usable(c, s.Now())
+	}}, nil
+}
+
+// JWKS publishes the gateway's keys. One that ends says when, in "exp", so that
+// its old receipts still verify and its new permits do not. With current set,
+// the keys that have ended are left out.
+func JWKS(ctx context.Context, s *store.Store, current bool) (map[string]any, error) {
+	registered, err := s.Credentials(ctx, store.GatewayKey)
+	if err != nil {
+		return nil, err
 	}
-	return set, nil
+	published := []map[string]any{}
+	for _, c := range registered {
+		if current && usable(c, s.Now()) != nil {
+			continue
+		}
+		var key map[string]any
+		if err := json.Unmarshal([]byte(c.Material), &key); err != nil {
+			return nil, err
+		}
+		ends := c.Expires
+		if !c.Revoked.IsZero() && (ends.IsZero() || c.Revoked.Before(ends)) {
+			ends = c.Revoked
+		}
+		if !ends.IsZero() {
+			key["exp"] = ends.Unix()
+		}
+		published = append(published, key)
+	}
+	return map[string]any{"keys": published}, nil
 }

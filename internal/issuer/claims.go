@@ -16,7 +16,10 @@ const maxSubject = 255
 func (i *Issuer) identify(claims map[string]any) (*Identity, error) {
 	text := func(name string) string { s, _ := claims[name].(string); return s }
 	audiences, _ := texts(claims["aud"])
-	names := func(audience string) bool { return audience != "" && slices.Contains(audiences, audience) }
+	names := func(audience string) bool {
+		// An MCP client asks for a token for the whole URL that it was given.
+		return audience != "" && (slices.Contains(audiences, audience) || slices.Contains(audiences, audience+"?tools=code"))
+	}
 	subject := text(i.SubjectClaim)
 	switch {
 	case !names(i.Audience) && !names(i.ApproverAudience):

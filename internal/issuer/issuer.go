@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"strings"
 	"time"
@@ -28,28 +29,46 @@ type Issuer struct {
 }
 
 // NewSet returns the issuers of a configuration. It calls none of them, so the
-// gateway starts while one is down. Keys that the earlier set, which may be
-// nil, holds from the same source are kept: a reload must not turn an outage
-// that the cache was covering into refusals.
-func NewSet(issuers map[string]*config.Issuer, earlier Set) (Set, error) {
+// gateway starts while one is down.
+func NewSet(issuers map[string]*config.Issuer, log *slog.Logger) (Set, error) {
 	set := Set{}
 	for name, c := range issuers {
 		i := &Issuer{Name: name, Issuer: c}
-		i.keys = jwks.NewCache(i.load, keyMaxAge)
-		if c.JWKS != "" && !c.RemoteJWKS() {
-			data, err := i.load(context.Background())
-			if err == nil {
-				_, err = jwks.Parse(data)
-			}
+		i.keys = jwks.NewCache(func(ctx context.Context) ([]byte, error) {
+			data, err := i.fetch(ctx)
 			if err != nil {
+				log.Warn("an issuer's keys cannot be fetched", "issuer", name, "error", err)
+			}
+			return data, err
+		}, keyMaxAge)
+		if c.JWKS != "" && !c.RemoteJWKS() {
+			if _, err := i.fetch(context.Background()); err != nil {
 				return nil, fmt.Errorf("issuers.%s.jwks: %w", name, err)
 			}
-		} else if old := earlier[c.URL]; old != nil && old.JWKS == c.JWKS {
-			i.keys = old.keys
 		}
 		set[c.URL] = i
 	}
 	return set, nil
+}
+
+// Inherit takes over the keys that an earlier set fetched from the same places,
+// so that a reload does not turn an outage which they were covering into
+// refusals. Call it before s is in use.
+func (s Set) Inherit(earlier Set) {
+	for url, i := range s {
+		if old := earlier[url]; old != nil && old.JWKS == i.JWKS && (i.JWKS == "" || i.RemoteJWKS()) {
+			i.keys = old.keys
+		}
+	}
+}
+
+// fetch returns the issuer's JWKS, once it is known to have a usable key.
+func (i *Issuer) fetch(ctx context.Context) ([]byte, error) {
+	data, err := i.load(ctx)
+	if err == nil {
+		_, err = jwks.Parse(data)
+	}
+	return data, err
 }
 
 // Fetches are minutes apart, so a kept connection would only be found dead.

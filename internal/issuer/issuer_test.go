@@ -6,6 +6,7 @@ import (
 	"crypto/rsa"
 	"encoding/base64"
 	"encoding/json"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
@@ -22,6 +23,8 @@ import (
 
 type claims = issuertest.Claims
 
+var quiet = slog.New(slog.DiscardHandler)
+
 func load(issuers string) (*config.Config, error) {
 	return config.Parse("proviso.yaml", []byte("version: 1\nagents: {bot: {}, guest: {}}\nissuers: {"+issuers+"}"), config.UseAll)
 }
@@ -32,10 +35,11 @@ func newSet(t testing.TB, issuers string, earlier Set) Set {
 	if err != nil {
 		t.Fatal(err)
 	}
-	set, err := NewSet(c.Issuers, earlier)
+	set, err := NewSet(c.Issuers, quiet)
 	if err != nil {
 		t.Fatal(err)
 	}
+	set.Inherit(earlier)
 	return set
 }
 
@@ -228,7 +232,7 @@ func TestConfigurationMistakes(t *testing.T) {
 	} {
 		c, err := load(issuers)
 		if err == nil {
-			_, err = NewSet(c.Issuers, nil)
+			_, err = NewSet(c.Issuers, quiet)
 		}
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", issuers, err, want)

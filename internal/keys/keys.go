@@ -43,7 +43,7 @@ func OpenPublic(ctx context.Context, uri, dir string) (crypto.PublicKey, error) 
 
 // Close releases what a key from [Open] holds.
 func Close(key crypto.Signer) error {
-	if closer, ok := key.(io.Closer); ok {
+	if closer, ok := inner(key).(io.Closer); ok {
 		return closer.Close()
 	}
 	return nil
@@ -74,7 +74,7 @@ func OpenOrCreate(path string) (crypto.Signer, error) {
 // Remote reports whether signing with key leaves this process, and so can be
 // slow, cost money or fail.
 func Remote(key crypto.Signer) bool {
-	switch key.(type) {
+	switch inner(key).(type) {
 	case ed25519.PrivateKey, *ecdsa.PrivateKey:
 		return false
 	}

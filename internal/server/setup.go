@@ -10,6 +10,7 @@ import (
 	"github.com/proviso/proviso/internal/config"
 	"github.com/proviso/proviso/internal/gateway"
 	"github.com/proviso/proviso/internal/identity"
+	"github.com/proviso/proviso/internal/issuer"
 	"github.com/proviso/proviso/internal/keys"
 	"github.com/proviso/proviso/internal/policy"
 	"github.com/proviso/proviso/internal/store"
@@ -23,8 +24,15 @@ func newSetup(ctx context.Context, cfg *config.Config, st *store.Store, log *slo
 		return s, err
 	}
 	s.Auth = &identity.Authenticator{Gateway: cfg.Name, Store: st, Policy: s.Policy}
-	if s.Key, err = signingKey(ctx, cfg); err != nil {
+	if s.Auth.Issuers, err = issuer.NewSet(cfg.Issuers, log); err != nil {
 		return s, err
+	}
+	key, err := signingKey(ctx, cfg)
+	if err != nil {
+		return s, err
+	}
+	if s.Key, err = identity.WhileUsable(st, key); err != nil {
+		return s, errors.Join(err, keys.Close(key))
 	}
 	if s.Upstreams, err = upstream.Open(cfg, log); err != nil {
 		return s, errors.Join(err, keys.Close(s.Key))

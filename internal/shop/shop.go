@@ -1,6 +1,7 @@
 // Package shop is the target behind the demo, the tests and the benchmarks. It
 // is naive on purpose: it pays whatever it is told to, as often as it is told,
-// so its ledger shows exactly what the gateway let through.
+// so its ledger shows exactly what the gateway let through. [Shop.RequirePermits]
+// makes it a careful target.
 package shop
 
 import (
@@ -9,7 +10,10 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"github.com/proviso/proviso/permit"
 )
 
 // An Order is something that a customer paid for, in cents.
@@ -36,6 +40,8 @@ type Refund struct {
 type Shop struct {
 	token string
 	mux   *http.ServeMux
+	// checked is mux behind a check of permits, once they are required.
+	checked atomic.Pointer[http.Handler]
 
 	mu          sync.Mutex
 	deduplicate bool
@@ -78,7 +84,27 @@ func (s *Shop) Ledger() []Refund {
 	return slices.Clone(s.ledger)
 }
 
-func (s *Shop) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.mux.ServeHTTP(w, r) }
+// RequirePermits makes the shop refuse any write that lacks a permit for the
+// upstream "shop" from the named gateway, which serves at url.
+func (s *Shop) RequirePermits(gateway, url string) error {
+	verifier, err := permit.New(permit.Config{
+		Gateway: gateway, Upstream: "shop",
+		Keys:  permit.RemoteKeys(url+"/.well-known/jwks.json", nil),
+		Store: new(permit.MemoryStore),
+	})
+	if err == nil {
+		s.checked.Store(new(verifier.Middleware(s.mux)))
+	}
+	return err
+}
+
+func (s *Shop) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if checked := s.checked.Load(); checked != nil && r.Method != http.MethodGet {
+		(*checked).ServeHTTP(w, r)
+		return
+	}
+	s.mux.ServeHTTP(w, r)
+}
 
 func (s *Shop) route(pattern string, handle func(*http.Request) (int, any)) {
 	s.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
@@ -126,7 +152,11 @@ func (s *Shop) refund(r *http.Request) (int, any) {
 		return refusal(http.StatusNotFound)
 	}
 	refund.Key = r.Header.Get("Idempotency-Key")
-	if i, seen := s.byKey[refund.Key]; seen && s.deduplicate {
+	granted := permit.FromContext(r.Context())
+	if granted != nil {
+		refund.Key = granted.Action // unlike the header, this is signed
+	}
+	if i, seen := s.byKey[refund.Key]; seen && (s.deduplicate || granted != nil) {
 		return http.StatusOK, s.ledger[i]
 	}
 	refund.ID, refund.Order, refund.Time = fmt.Sprintf("re_%d", len(s.ledger)+1), order.ID, time.Now().UTC()

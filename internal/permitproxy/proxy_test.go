@@ -1,4 +1,4 @@
-package guard
+package permitproxy
 
 import (
 	"crypto/ed25519"
@@ -17,7 +17,7 @@ import (
 	"github.com/proviso/proviso/permit"
 )
 
-func TestGuard(t *testing.T) {
+func TestProxy(t *testing.T) {
 	ledger := make(chan string, 100)
 	target := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)

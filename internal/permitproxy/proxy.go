@@ -1,6 +1,6 @@
-// Package guard is a reverse proxy that checks permits for a target that
+// Package permitproxy is a reverse proxy that checks permits for a target that
 // cannot check them itself.
-package guard
+package permitproxy
 
 import (
 	"context"
@@ -17,13 +17,13 @@ import (
 	"github.com/proviso/proviso/permit"
 )
 
-// Config describes the target behind a guard.
+// Config describes the target behind a proxy.
 type Config struct {
 	// Target is its origin, such as http://127.0.0.1:3000.
 	Target string
 	// Reads are the [http.ServeMux] patterns that pass with no permit.
 	Reads []string
-	// Permits needs no Store: the guard has its own.
+	// Permits needs no Store: the proxy has its own.
 	Permits permit.Config
 	Log     *slog.Logger
 }
@@ -34,7 +34,7 @@ var unbound = []string{
 	"X-Http-Method-Override", "X-Http-Method", "X-Method-Override", "X-Original-Url", "X-Rewrite-Url", "Upgrade", "Connection",
 }
 
-type guard struct {
+type proxy struct {
 	verifier       *permit.Verifier
 	reads          *http.ServeMux
 	reader, writer *httputil.ReverseProxy
@@ -43,7 +43,7 @@ type guard struct {
 }
 
 // New returns the proxy. Used permits are remembered in memory, so it refuses
-// those issued before it started, which an earlier guard may have let through.
+// those issued before it started, which an earlier proxy may have let through.
 // Since permits are dated in whole seconds, New waits for the next one.
 func New(ctx context.Context, c Config) (http.Handler, error) {
 	target, err := url.Parse(c.Target)
@@ -51,27 +51,27 @@ func New(ctx context.Context, c Config) (http.Handler, error) {
 		strings.Trim(target.Path, "/")+target.RawQuery != "" || target.User != nil {
 		return nil, errors.New("the target must be an origin with no path, such as http://127.0.0.1:3000")
 	}
-	g := &guard{reads: http.NewServeMux(), log: c.Log, started: time.Now().Truncate(time.Second).Add(time.Second)}
+	p := &proxy{reads: http.NewServeMux(), log: c.Log, started: time.Now().Truncate(time.Second).Add(time.Second)}
 	// Telling a retry from a first send is the target's job, by its idempotency key.
 	c.Permits.Store, c.Permits.RetryWindow = new(permit.MemoryStore), time.Minute
-	if g.verifier, err = permit.New(c.Permits); err != nil {
+	if p.verifier, err = permit.New(c.Permits); err != nil {
 		return nil, err
 	}
-	g.reader, g.writer = g.proxy(target, true), g.proxy(target, false)
+	p.reader, p.writer = p.forwarder(target, true), p.forwarder(target, false)
 	for _, pattern := range c.Reads {
-		if err := g.addRead(pattern); err != nil {
+		if err := p.addRead(pattern); err != nil {
 			return nil, err
 		}
 	}
 	select {
-	case <-time.After(time.Until(g.started)):
-		return g, nil
+	case <-time.After(time.Until(p.started)):
+		return p, nil
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
 }
 
-func (g *guard) addRead(pattern string) (err error) {
+func (p *proxy) addRead(pattern string) (err error) {
 	defer func() { // ServeMux has no other way to report a bad pattern
 		if fault := recover(); fault != nil {
 			err = fmt.Errorf("read route %q is malformed, or overlaps another", pattern)
@@ -80,16 +80,16 @@ func (g *guard) addRead(pattern string) (err error) {
 	if method, path, _ := strings.Cut(pattern, " "); method != strings.ToUpper(method) || !strings.HasPrefix(path, "/") {
 		return fmt.Errorf(`read route %q must be a method and a path, such as "POST /search"`, pattern)
 	}
-	g.reads.Handle(pattern, g.reader)
+	p.reads.Handle(pattern, p.reader)
 	return nil
 }
 
-// proxy forwards requests as they came. Writes get a connection each: net/http
+// forwarder passes on requests as they came. Writes get a connection each: net/http
 // may resend a request when a reused connection dies.
-func (g *guard) proxy(target *url.URL, reads bool) *httputil.ReverseProxy {
+func (p *proxy) forwarder(target *url.URL, reads bool) *httputil.ReverseProxy {
 	return &httputil.ReverseProxy{
 		Transport: &http.Transport{DisableKeepAlives: !reads, DisableCompression: true, MaxIdleConnsPerHost: 64, IdleConnTimeout: time.Minute},
-		ErrorLog:  slog.NewLogLogger(g.log.Handler(), slog.LevelError),
+		ErrorLog:  slog.NewLogLogger(p.log.Handler(), slog.LevelError),
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.Out.URL.Scheme, r.Out.URL.Host, r.Out.Host = target.Scheme, target.Host, ""
 			r.Out.URL.RawQuery = r.In.URL.RawQuery
@@ -107,26 +107,26 @@ func (g *guard) proxy(target *url.URL, reads bool) *httputil.ReverseProxy {
 	}
 }
 
-func (g *guard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if r.Header.Get(permit.Header) == "" && g.isRead(r) {
-		g.reader.ServeHTTP(w, r)
+func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.Header.Get(permit.Header) == "" && p.isRead(r) {
+		p.reader.ServeHTTP(w, r)
 		return
 	}
-	p, err := g.verifier.Verify(r)
-	if err == nil && p.IssuedAt.Before(g.started) {
-		err = &permit.Error{Status: http.StatusUnauthorized, Code: "expired", Detail: "the permit was issued before this guard started"}
+	granted, err := p.verifier.Verify(r)
+	if err == nil && granted.IssuedAt.Before(p.started) {
+		err = &permit.Error{Status: http.StatusUnauthorized, Code: "expired", Detail: "the permit was issued before this proxy started"}
 	}
 	if err == nil {
-		g.writer.ServeHTTP(w, r)
+		p.writer.ServeHTTP(w, r)
 		return
 	}
-	g.log.Warn("refused", "method", r.Method, "path", r.URL.Path, "from", r.RemoteAddr, "why", err)
+	p.log.Warn("refused", "method", r.Method, "path", r.URL.Path, "from", r.RemoteAddr, "why", err)
 	refusal, _ := errors.AsType[*permit.Error](err) // Verify returns no other
 	refusal.ServeHTTP(w, r)
 }
 
 // isRead refuses to vouch for a path that the target might resolve to another.
-func (g *guard) isRead(r *http.Request) bool {
-	handler, _ := g.reads.Handler(r)
-	return handler == g.reader && !strings.Contains(r.URL.Path, "/..") && !strings.Contains(r.URL.Path, `\..`)
+func (p *proxy) isRead(r *http.Request) bool {
+	handler, _ := p.reads.Handler(r)
+	return handler == p.reader && !strings.Contains(r.URL.Path, "/..") && !strings.Contains(r.URL.Path, `\..`)
 }
