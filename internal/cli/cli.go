@@ -23,7 +23,7 @@ func init() {
 	commands = append(commands,
 		demoCommand, initCommand, checkCommand, schemaCommand, serveCommand,
 		keyCommand, tokenCommand, pauseCommand, resumeCommand,
-		callCommand, connectCommand, actionsCommand, auditCommand)
+		callCommand, connectCommand, actionsCommand, auditCommand, storeCommand)
 }
 
 // app holds the flags that every command shares.

@@ -53,6 +53,7 @@ type Gateway struct {
 	store   *store.Store
 	sealer  *audit.Sealer
 	setup   atomic.Pointer[setup]
+	halted  atomic.Pointer[error]
 	log     *slog.Logger
 	metrics *metrics
 	tracer  trace.Tracer
@@ -142,6 +143,18 @@ func (g *Gateway) Store() *store.Store { return g.store }
 func (g *Gateway) Seal(ctx context.Context) error {
 	s := g.setup.Load()
 	return g.sealer.Seal(ctx, s.Name, s.Key)
+}
+
+// Halt stops this process's writes because its log cannot be trusted, until it
+// is called with nil. Unlike a pause, it does not rely on the store.
+func (g *Gateway) Halt(why error) { g.halted.Store(&why) }
+
+// Halted is why writes are halted, or nil.
+func (g *Gateway) Halted() error {
+	if why := g.halted.Load(); why != nil {
+		return *why
+	}
+	return nil
 }
 
 // Drain ends every wait for news, so that a server can shut down promptly.

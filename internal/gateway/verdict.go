@@ -51,6 +51,9 @@ func (w *work) refuseIfPaused(ctx context.Context, r store.Reader) error {
 	if !w.capability.Write {
 		return nil
 	}
+	if w.g.Halted() != nil {
+		return problem.New(http.StatusServiceUnavailable, "halted", "The gateway has stopped writes because its log failed a check, so nothing was done. Its operator must step in.")
+	}
 	paused, err := r.Paused(ctx, w.caller.Agent.ID)
 	if paused {
 		return problem.New(http.StatusServiceUnavailable, "paused", "An operator has paused writes, so nothing was done. Try again after they resume.")

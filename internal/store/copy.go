@@ -15,11 +15,15 @@ const (
 	copyBytes = 4 << 20
 )
 
-var createTable = regexp.MustCompile(`(?m)^CREATE TABLE (\w+)`)
+var (
+	createTable = regexp.MustCompile(`(?m)^CREATE TABLE (\w+)`)
+	errNotEmpty = errors.New("the destination already holds a log, and is never overwritten")
+)
 
 // Copy fills an empty store with one moment of another, which may be serving
 // and may be of the other kind. It is one transaction: all arrives or nothing.
-func Copy(ctx context.Context, to, from *Store) error {
+// Each of then runs at the end of that transaction.
+func Copy(ctx context.Context, to, from *Store, then ...func(*Tx) error) error {
 	return from.Snapshot(ctx, func(source Reader) error {
 		head, err := from.scanHead(ctx, source, "head")
 		if err != nil {
@@ -27,7 +31,7 @@ func Copy(ctx context.Context, to, from *Store) error {
 		}
 		return to.Write(ctx, func(tx *Tx) error {
 			if tx.head.LogSize > 0 {
-				return errors.New("the destination already holds a log, and is never overwritten")
+				return errNotEmpty
 			}
 			for _, name := range migrations {
 				script, _ := migrationFiles.ReadFile(name)
@@ -40,6 +44,11 @@ func Copy(ctx context.Context, to, from *Store) error {
 				}
 			}
 			tx.head = head
+			for _, write := range then {
+				if err := write(tx); err != nil {
+					return err
+				}
+			}
 			return nil
 		})
 	})
@@ -95,15 +104,27 @@ func copyTable(ctx context.Context, tx *Tx, source Reader, table string) error {
 	return flush()
 }
 
-// SetMoved marks a store whose data lives on in another database, so that no
-// gateway serves from it again and forks the log; or takes that mark off.
-func (s *Store) SetMoved(ctx context.Context, moved bool) error {
-	mark := 0
-	if moved {
-		mark = 1
+// Move copies a SQLite file into an empty store. First it marks the file, so
+// that no gateway can write there again and fork the log. A move that failed
+// may be made again.
+func Move(ctx context.Context, to *Store, file string) error {
+	if size, err := to.Size(ctx); err != nil {
+		return err
+	} else if size > 0 {
+		return errNotEmpty
 	}
-	_, err := s.exec(ctx, "UPDATE head SET moved = ?", mark)
-	return err
+	from, err := open(ctx, Options{File: file})
+	if err != nil {
+		return err
+	}
+	if _, err = from.exec(ctx, "UPDATE head SET moved = 1"); err == nil {
+		err = Copy(ctx, to, from)
+	}
+	if err != nil && !errors.Is(err, ErrUncertain) {
+		_, unmarked := from.exec(context.WithoutCancel(ctx), "UPDATE head SET moved = 0")
+		err = errors.Join(err, unmarked)
+	}
+	return errors.Join(err, from.Close())
 }
 
 // ForgetProofs refuses every proof signed so far. A restored store does not know

@@ -18,7 +18,7 @@ var migrations, _ = fs.Glob(migrationFiles, "migrations/*.sql")
 var Version = len(migrations)
 
 func errNewer(version int) error {
-	return fmt.Errorf("it has format %d, from a newer Proviso, and this one knows up to %d: upgrade Proviso", version, Version)
+	return fmt.Errorf("the store has format %d, from a newer Proviso, and this one knows up to %d: upgrade Proviso", version, Version)
 }
 
 // migrate applies the missing migrations in one transaction, under a lock, so

@@ -53,6 +53,17 @@ type Store struct {
 
 // Open opens the store and brings its format up to date.
 func Open(ctx context.Context, opts Options) (*Store, error) {
+	s, err := open(ctx, opts)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := s.Head(ctx); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+func open(ctx context.Context, opts Options) (*Store, error) {
 	if opts.Clock == nil {
 		opts.Clock = time.Now
 	}
@@ -69,10 +80,7 @@ func Open(ctx context.Context, opts Options) (*Store, error) {
 	}
 	s := &Store{db: db, opts: opts}
 	s.Reader = Reader{store: s, session: &session{dialect: d, source: db}}
-	if err = migrate(ctx, db, d); err == nil {
-		_, err = s.Head(ctx)
-	}
-	if err != nil {
+	if err := migrate(ctx, db, d); err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot open %s: %w", where, err), db.Close())
 	}
 	return s, nil
@@ -137,7 +145,7 @@ func (s *Store) readHead(ctx context.Context, r Reader, from string) (Head, erro
 	case err != nil:
 		return h, err
 	case h.moved:
-		return h, errors.New("its data was moved to PostgreSQL: set `database` in the configuration")
+		return h, errors.New("this store's data was moved to PostgreSQL: set `database` in the configuration")
 	}
 	s.observe(h)
 	return h, nil
