@@ -76,34 +76,42 @@ func register(ctx context.Context, tx *store.Tx, c store.Credential) error {
 	if err := tx.AddCredential(c); err != nil {
 		return err
 	}
-	return logCredential(tx, audit.Registration, c)
+	return logCredential(tx, audit.Registration, c, "")
 }
 
 // Revoke revokes a key or token for good. It holds from the next request on,
 // and pending actions that rely on it are denied.
 func Revoke(ctx context.Context, s *store.Store, id string) error {
-	return s.Write(ctx, func(tx *store.Tx) error {
-		c, err := tx.Credential(ctx, id)
-		if errors.Is(err, store.ErrNotFound) {
-			return errors.New("no key or token has that id: see `proviso key list` and `proviso token list`")
-		} else if err != nil || !c.Revoked.IsZero() {
-			return err
-		}
-		if err := tx.Revoke(id); err != nil {
-			return err
-		}
-		return logCredential(tx, audit.Revocation, c)
-	})
+	return s.Write(ctx, func(tx *store.Tx) error { return RevokeBy(ctx, tx, id, "") })
 }
 
-func logCredential(tx *store.Tx, what audit.Type, c store.Credential) error {
-	_, err := audit.Append(tx, audit.Entry{Type: what, Credential: c.ID, Kind: c.Kind, Agent: c.Agent, User: c.User}, nil)
+// RevokeBy is [Revoke] for a person, whom the log names.
+func RevokeBy(ctx context.Context, tx *store.Tx, id, person string) error {
+	c, err := tx.Credential(ctx, id)
+	if errors.Is(err, store.ErrNotFound) {
+		return errors.New("no key or token has that id: see `proviso key list` and `proviso token list`")
+	} else if err != nil || !c.Revoked.IsZero() {
+		return err
+	}
+	if err := tx.Revoke(id); err != nil {
+		return err
+	}
+	return logCredential(tx, audit.Revocation, c, person)
+}
+
+func logCredential(tx *store.Tx, what audit.Type, c store.Credential, person string) error {
+	_, err := audit.Append(tx, audit.Entry{Type: what, Credential: c.ID, Kind: c.Kind, Agent: c.Agent, User: c.User, Person: person}, nil)
 	return err
 }
 
 // SetPaused stops or restarts the writes of one agent, or of all if agent is empty.
 func SetPaused(tx *store.Tx, agent string, paused bool) error {
-	entry := audit.Entry{Type: audit.Resume, Agent: agent}
+	return SetPausedBy(tx, agent, paused, "")
+}
+
+// SetPausedBy is [SetPaused] for a person, whom the log names.
+func SetPausedBy(tx *store.Tx, agent string, paused bool, person string) error {
+	entry := audit.Entry{Type: audit.Resume, Agent: agent, Person: person}
 	if paused {
 		entry.Type = audit.Pause
 	}

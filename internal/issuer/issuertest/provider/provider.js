@@ -15,7 +15,9 @@ const server = createServer().listen(0, "127.0.0.1", () => {
     cookies: { keys: ["test"] },
     clients: ["chat", "approvals"].map(client),
     scopes: ["openid", "proviso"],
-    findAccount: (_, accountId) => ({ accountId, claims: () => ({ sub: accountId }) }),
+    findAccount: (_, accountId) => ({ accountId, claims: () => ({ sub: accountId, realm_access: { roles: roles[accountId] } }) }),
+    claims: { openid: ["sub", "realm_access"] },
+    conformIdTokenClaims: false,
     extraTokenClaims: (_, token) => ({ realm_access: { roles: roles[token.accountId] } }),
     features: {
       registration: { enabled: true },
