@@ -69,7 +69,7 @@ func (im *Import) Save(path string, dryRun bool) (*Outcome, error) {
 		return nil, err
 	}
 	outcome, err := im.Merge(path, existing)
-	if err != nil || dryRun || string(existing) == string(outcome.Text) {
+	if err != nil || dryRun || len(outcome.Added)+len(outcome.Changed) == 0 {
 		return outcome, err
 	}
 	return outcome, replaceFile(path, outcome.Text)

@@ -31,7 +31,7 @@ type scope struct {
 var (
 	text       = &schema.Shape{Kind: schema.String}
 	userShape  = record(map[string]*schema.Shape{"id": text, "roles": {Kind: schema.Array, Items: text}, "claims": {Kind: schema.Object, Open: true}})
-	agentShape = record(map[string]*schema.Shape{"id": text, "proof": text})
+	agentShape = record(map[string]*schema.Shape{"id": text, "proof": {Kind: schema.String, Enum: []any{"signature", "token"}}})
 	idShape    = record(map[string]*schema.Shape{"id": text})
 )
 

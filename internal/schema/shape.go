@@ -3,6 +3,7 @@ package schema
 import (
 	"encoding/binary"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -35,6 +36,10 @@ type Shape struct {
 	Open       bool              // it admits properties that it does not list
 	Rest       *Shape            // of those
 	Items      *Shape
+
+	// These are known only of a plain value that one schema describes.
+	Enum   []any
+	Bounds map[string]any // minimum and its like, by keyword
 }
 
 // Field returns the shape of a property, listed or not.
@@ -99,7 +104,25 @@ func (b *shaper) build(start []*vertex) *Shape {
 		b.required(start[0], shape.Required, map[*vertex]bool{})
 	}
 	b.fill(shape, parts)
+	if values, _ := parts[0].node["enum"].([]any); len(parts) == 1 && shape.Kind&(Object|Array) == 0 {
+		shape.Bounds = bounds(parts[0].node)
+		if !slices.ContainsFunc(values, func(value any) bool { return KindOf(value)&(Object|Array) != 0 }) {
+			shape.Enum = values
+		}
+	}
 	return shape
+}
+
+func bounds(n node) (found map[string]any) {
+	for _, keyword := range []string{"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"} {
+		if n[keyword] != nil {
+			if found == nil {
+				found = map[string]any{}
+			}
+			found[keyword] = n[keyword]
+		}
+	}
+	return found
 }
 
 func (b *shaper) fill(shape *Shape, parts []*vertex) {
