@@ -4,7 +4,7 @@ from ._client import Client
 from ._errors import Problem, Unreachable, VerificationError
 from ._keys import Keys
 from ._signer import Signer
-from ._types import Action, Capability, Permit, Receipt, Run, Status
+from ._types import Action, Capability, Permit, Receipt, Run, RunError, Status
 from ._verify import MemoryStore, PermitVerifier, Store, verify_receipt
 
 __all__ = [
@@ -18,6 +18,7 @@ __all__ = [
     "Problem",
     "Receipt",
     "Run",
+    "RunError",
     "Signer",
     "Status",
     "Store",

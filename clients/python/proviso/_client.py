@@ -14,7 +14,7 @@ from . import _http
 from ._errors import Problem, Unreachable
 from ._keys import Keys
 from ._signer import Signer
-from ._types import Action, Capability, Run, build
+from ._types import Action, Capability, Run, RunError, build
 
 _MAX_PAUSE = 30.0
 _OPEN = ("pending", "sending", "unknown", "running")
@@ -86,12 +86,11 @@ class Client:
         code: str,
         *,
         language: str | None = None,
-        plan: bool | None = None,
         can: Sequence[str] | None = None,
         idempotency_key: str | None = None,
     ) -> Run:
         """Runs a script in the gateway's sandbox. `can` narrows the agent's grant for this run."""
-        return _run(self._post("/v1/runs", {"code": code, "language": language, "plan": plan, "can": can}, idempotency_key))
+        return _run(self._post("/v1/runs", {"code": code, "language": language, "can": can}, idempotency_key))
 
     def wait_run(self, id: str, *, timeout: float = math.inf) -> Run:
         """Returns a run once it is no longer running or pending, or raises TimeoutError."""
@@ -170,4 +169,5 @@ def _decode(reply: _http.Reply, key: str | None) -> Any:
 
 
 def _run(data: dict[str, Any]) -> Run:
-    return build(Run, data | {"actions": [build(Action, item) for item in data["actions"]]})
+    actions = [build(Action, item) for item in data["actions"]]
+    return build(Run, data | {"actions": actions, "error": build(RunError, data["error"]) if "error" in data else None})

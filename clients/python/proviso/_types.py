@@ -24,16 +24,31 @@ class Action:
 
 
 @dataclass(frozen=True, kw_only=True)
+class RunError:
+    """Why a run failed. `code` is stable; `line` counts from 1, and `source` is its text."""
+
+    code: str
+    message: str
+    line: int | None = None
+    source: str | None = None
+    limit: str | None = None  # the limit that was passed
+    action: str | None = None  # the action whose denial or failure was not caught
+
+
+@dataclass(frozen=True, kw_only=True)
 class Run:
     """One execution of a script. `actions` lists its writes, however it ended."""
 
     id: str
-    status: Literal["running", "pending", "succeeded", "failed", "denied", "rejected", "expired"]
+    status: Literal["running", "pending", "succeeded", "failed"]
+    agent: str = ""
+    user: str = ""
     result: Any = None
-    error: str | None = None
+    error: RunError | None = None
     logs: list[str] = field(default_factory=list)
     actions: list[Action] = field(default_factory=list)
-    digest: str | None = None
+    replayed: bool = False
+    created_at: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,7 +101,7 @@ class Receipt(Write):
     log_hash: str
 
 
-T = TypeVar("T", Action, Run, Capability, Permit, Receipt)
+T = TypeVar("T", Action, Run, RunError, Capability, Permit, Receipt)
 
 
 def build(kind: type[T], data: dict[str, Any]) -> T:

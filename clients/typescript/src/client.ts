@@ -34,7 +34,6 @@ export interface CallOptions extends Abortable {
 export interface RunOptions extends Abortable {
   idempotencyKey?: string;
   language?: string;
-  plan?: boolean;
   /** Narrows the agent's grant for this run. */
   can?: string[];
 }
@@ -85,8 +84,8 @@ export class Client {
 
   /** Runs a script in the gateway's sandbox. */
   run<Result = unknown>(code: string, options: RunOptions = {}): Promise<Run<Result>> {
-    const { signal, idempotencyKey = crypto.randomUUID(), language, plan, can } = options;
-    return this.#request("/v1/runs", signal, { code, language, plan, can, idempotency_key: idempotencyKey });
+    const { signal, idempotencyKey = crypto.randomUUID(), language, can } = options;
+    return this.#request("/v1/runs", signal, { code, language, can, idempotency_key: idempotencyKey });
   }
 
   /** Returns a run once it is no longer running or pending. */

@@ -22,13 +22,31 @@ export interface Action<Result = unknown> {
 /** One execution of a script. */
 export interface Run<Result = unknown> {
   id: string;
-  status: "running" | "pending" | "succeeded" | "failed" | "denied" | "rejected" | "expired";
+  agent: string;
+  user: string;
+  status: "running" | "pending" | "succeeded" | "failed";
   result?: Result;
-  error?: string;
+  error?: RunError;
   logs: string[];
   /** Its writes, however it ended. */
-  actions: Pick<Action, "id" | "capability" | "status">[];
-  digest?: string;
+  actions: Pick<Action, "id" | "capability" | "status" | "replayed">[];
+  /** Marks an earlier run, returned for a retry. */
+  replayed?: boolean;
+  created_at: string;
+}
+
+/** Why a run failed. */
+export interface RunError {
+  /** Stable, and what a program should test. */
+  code: string;
+  message: string;
+  /** The line of the script, from 1, and its text. */
+  line?: number;
+  source?: string;
+  /** The limit that was passed. */
+  limit?: string;
+  /** The action whose denial or failure was not caught. */
+  action?: string;
 }
 
 /** Something that the agent may ask for. `input` and `output` are JSON Schemas. */

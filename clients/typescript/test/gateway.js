@@ -1,0 +1,38 @@
+// Run by the Go tests, beside the installed package, against a real gateway.
+// They lose the first answer to a write, approve what is pending, and judge by
+// the shop's ledger.
+import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { Client, MemoryStore, PermitVerifier, Signer, verifyReceipt } from "proviso-client";
+import { tools } from "./tools.js";
+
+const { PROVISO_URL: url, PROVISO_KEY, PROVISO_TOKEN, PROVISO_USER_TOKEN, LAST_WRITE } = process.env;
+const key = await Signer.load(readFileSync(PROVISO_KEY, "utf8"));
+const client = new Client({ url, key }).forUser(PROVISO_USER_TOKEN);
+const trust = { keys: client.keys, gateway: "shop-gateway" };
+const refund = (order_id, cents) => client.call("orders.refund", { order_id, cents, reason: "abîmé 📦" });
+
+const small = await refund("A1", 1000);
+assert.deepEqual([small.status, small.replayed], ["succeeded", true]);
+assert.equal((await verifyReceipt(small.receipt, trust)).jti, small.id);
+assert.equal((await client.action(small.id)).input.reason, "abîmé 📦");
+
+const sent = JSON.parse(readFileSync(LAST_WRITE, "utf8"));
+const verifier = new PermitVerifier({ ...trust, upstream: "shop", store: new MemoryStore() });
+assert.equal((await verifier.verify(sent.token, sent)).amount, 1000);
+await assert.rejects(verifier.verify(sent.token, sent), { code: "reused" });
+
+const large = await refund("A2", 6000);
+assert.equal(large.status, "pending");
+assert.deepEqual((await verifyReceipt((await client.wait(large.id)).receipt, trust)).approvers, ["mia"]);
+
+assert.equal((await refund("B1", 1000)).status, "denied");
+await assert.rejects(client.call("orders.delete"), { name: "Problem", status: 404 });
+
+const run = await client.run('await orders.refund({ order_id: "A3", cents: 7000, reason: "run" }); return (await orders.get({ order_id: "A3" })).refunded');
+const ended = await client.waitRun(run.id);
+assert.deepEqual([ended.status, ended.result, ended.actions[0].status], ["succeeded", 7000, "succeeded"]);
+assert.equal((await client.run('\nthrow new Error("no")')).error.line, 2);
+
+const { orders_refund } = await tools(new Client({ url, token: PROVISO_TOKEN, userToken: PROVISO_USER_TOKEN }));
+assert.equal(JSON.parse(await orders_refund.execute({ order_id: "A4", cents: 400, reason: "tool" }, {})).status, "succeeded");
