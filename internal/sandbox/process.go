@@ -38,6 +38,7 @@ type process struct {
 	turn     chan struct{} // holds a token while a request is with the worker
 	dead     chan struct{} // closed when it is killed
 	killOnce sync.Once
+	watchdog watchdog
 
 	// The pool's lock guards these.
 	owner     string
@@ -56,6 +57,7 @@ func startProcess(options Options, launch func(*exec.Cmd) error) (*process, erro
 		return nil, err
 	}
 	p := &process{cmd: cmd, limits: options.Limits, turn: make(chan struct{}, 1), dead: make(chan struct{})}
+	p.watchdog.kill = p.kill
 	if p.in, err = cmd.StdinPipe(); err != nil {
 		return nil, err
 	}
@@ -110,59 +112,28 @@ func (p *process) take(ctx context.Context, request wire.Request) (turn wire.Tur
 	}
 	before := confine.CPUTime(p.cmd.Process.Pid)
 	used := func() time.Duration { return confine.CPUTime(p.cmd.Process.Pid) - before }
-	stop := p.watch(ctx, used, request.CPU+killGrace)
+	p.watchdog.watch(func() bool { return used() > request.CPU+killGrace || ctx.Err() != nil })
 	if err = wire.Write(p.in, request); err == nil {
 		// Escaping can make a byte six.
 		err = wire.Read(p.reader, 6*(p.limits.Transfer+p.limits.Result+p.limits.Logs)+100*p.limits.Calls+1<<16, &turn)
 	}
-	overran := stop()
+	stopped := p.watchdog.rest()
 	if err == nil {
 		return turn, used(), nil
 	}
 	p.kill()
 	var crash wire.CrashError
 	switch {
-	case overran:
-		return turn, 0, p.limits.Exceeded(wire.CPU)
 	case ctx.Err() != nil:
 		return turn, 0, context.Cause(ctx)
+	case stopped:
+		return turn, 0, p.limits.Exceeded(wire.CPU)
 	case errors.As(err, &crash) && strings.Contains(string(crash), "stack exceeds"):
 		return turn, 0, p.limits.Exceeded(wire.Stack)
 	case errors.As(err, &crash) && strings.Contains(string(crash), "memory"):
 		return turn, 0, p.limits.Exceeded(wire.Memory)
 	}
 	return turn, 0, fmt.Errorf("%w: %w", errLost, err)
-}
-
-// watch kills the worker once it has used more than budget, or is still busy a
-// moment after ctx ends. The engine's own interrupt is no hard limit: some
-// built-ins, and esbuild, never look at it. stop reports whether it overran.
-func (p *process) watch(ctx context.Context, used func() time.Duration, budget time.Duration) (stop func() bool) {
-	const every = 50 * time.Millisecond
-	var overran bool
-	var mu sync.Mutex
-	var timer *time.Timer
-	mu.Lock()
-	defer mu.Unlock()
-	timer = time.AfterFunc(every, func() {
-		mu.Lock()
-		defer mu.Unlock()
-		if timer == nil {
-			return
-		}
-		if overran = used() > budget; overran || ctx.Err() != nil {
-			p.kill()
-			return
-		}
-		timer.Reset(every)
-	})
-	return func() bool {
-		mu.Lock()
-		defer mu.Unlock()
-		timer.Stop()
-		timer = nil
-		return overran
-	}
 }
 
 // drop destroys a run that has not ended, once the worker is free to hear of it.

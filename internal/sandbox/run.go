@@ -120,10 +120,15 @@ func (r *run) dispatch(ctx context.Context) {
 		call := Call{Call: made.Call, Position: r.dispatched + 1, Journal: r.journal[:made.seen:made.seen]}
 		made.Input = "" // the hash is all that is needed from here on
 		r.inFlight++
-		go func() {
+		ask := func() {
 			reply, err := r.job.Call(ctx, call)
 			r.answers <- answer{call.Position, reply, err}
-		}()
+		}
+		if r.inFlight == 1 && call.Position == len(r.calls) && r.last.Wake == 0 {
+			ask() // nothing else can happen meanwhile, and waking a thread takes longer than many calls
+		} else {
+			go ask()
+		}
 	}
 }
 

@@ -41,7 +41,7 @@ var attempts = map[string]func(target string) error{
 	"kill":   func(pid string) error { n, _ := strconv.Atoi(pid); return syscall.Kill(n, syscall.SIGWINCH) },
 	"tgkill": func(pid string) error { n, _ := strconv.Atoi(pid); return syscall.Tgkill(n, n, syscall.SIGWINCH) },
 	"allocate": func(string) error {
-		block, err := syscall.Mmap(-1, 0, 2<<30, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_ANON|syscall.MAP_PRIVATE|syscall.MAP_NORESERVE)
+		block, err := syscall.Mmap(-1, 0, 16<<30, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_ANON|syscall.MAP_PRIVATE|syscall.MAP_NORESERVE)
 		if err != nil {
 			return err
 		}

@@ -10,6 +10,7 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
+	"runtime/metrics"
 	"strings"
 	"time"
 
@@ -19,7 +20,7 @@ import (
 
 // maxGoStack holds the engine's deepest recursion with room to spare. Only
 // esbuild, on absurdly nested source, gets to the end of it.
-const maxGoStack = 128 << 20
+const maxGoStack = 64 << 20
 
 // A worker holds the runs that are waiting for an answer.
 type worker struct {
@@ -40,12 +41,13 @@ func Serve(setup string) error {
 	}
 	runtime.GOMAXPROCS(1) // a turn is serial, and waking other threads only slows it
 	debug.SetMaxStack(maxGoStack)
+	debug.SetGCPercent(200)
 	time.Local = time.UTC // so that a run resumes alike on any machine
 	if err := os.Setenv("TZ", "UTC0"); err != nil {
 		return err
 	}
 	// The C allocator rounds large blocks up to a power of two, and keeps freed ones.
-	protections, err := confine.Self(3*sharedMemory(s.Limits) + 2*maxGoStack + 4*s.Limits.Transfer)
+	protections, err := confine.Self(shadow * (3*sharedMemory(s.Limits) + 2*maxGoStack + 4*s.Limits.Transfer))
 	if err != nil && !s.Unconfined {
 		return wire.Write(os.Stdout, wire.Ready{Protections: protections, Refusal: err.Error()})
 	}
@@ -70,6 +72,20 @@ func (w *worker) serve(in *bufio.Reader, out io.Writer) error {
 		} else if err := wire.Write(out, w.turn(request)); err != nil {
 			return err
 		}
+		if len(w.runs) == 0 {
+			collectIfDue()
+		}
+	}
+}
+
+var heap = []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/gc/heap/goal:bytes"}}
+
+// collectIfDue collects garbage now, while nobody waits, if the next script
+// would set the collector off. On one thread a collection would otherwise drag
+// on through several turns, and slow each.
+func collectIfDue() {
+	if metrics.Read(heap); heap[0].Value.Uint64() > heap[1].Value.Uint64()*2/3 {
+		runtime.GC()
 	}
 }
 
