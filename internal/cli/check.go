@@ -22,15 +22,17 @@ func checkCommand(a *app) *cobra.Command {
 				return err
 			}
 			report := struct {
-				Policy       string `json:"policy"`
-				Agents       int    `json:"agents"`
-				Capabilities int    `json:"capabilities"`
-			}{p.Hash, len(cfg.Agents), len(cfg.Capabilities)}
+				Policy       string        `json:"policy"`
+				Agents       int           `json:"agents"`
+				Capabilities int           `json:"capabilities"`
+				Sandbox      sandboxReport `json:"sandbox"`
+			}{p.Hash, len(cfg.Agents), len(cfg.Capabilities), checkSandbox(cfg.Sandbox)}
 			return a.show(report, func(t *table) {
 				t.row(a.configPath + " is valid.")
 				t.row("agents", fmt.Sprint(report.Agents))
 				t.row("capabilities", fmt.Sprint(report.Capabilities))
 				t.row("policy", report.Policy)
+				t.row("sandbox", report.Sandbox.String())
 			})
 		},
 	}

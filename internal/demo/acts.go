@@ -14,9 +14,11 @@ import (
 var acts = []act{
 	{"A small refund is paid once", paidOnce},
 	{"A large one waits for a manager", waitsForManager},
+	{"The shop refuses what did not come through the gateway", bypassRefused},
 	{"A fooled agent is stopped", fooledAgent},
 	{"Splitting a refund does not get round the limit", splitRefund},
 	{"Other people's orders, old proofs and revoked keys are refused", refusals},
+	{"Code Mode: one script does a whole task, inside the same rules", codeMode},
 	{"The log proves what happened", editedLog},
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/proviso/proviso/internal/gateway"
 	"github.com/proviso/proviso/internal/identity"
 	"github.com/proviso/proviso/internal/problem"
+	"github.com/proviso/proviso/internal/runs"
 )
 
 const instructions = "These tools act on real systems through a gateway that checks each call. " +
@@ -26,6 +27,7 @@ const instructions = "These tools act on real systems through a gateway that che
 // A Server answers MCP requests that have been authenticated.
 type Server struct {
 	Gateway *gateway.Gateway
+	Runs    *runs.Runner
 	Log     *slog.Logger
 	Version string
 
@@ -55,6 +57,10 @@ func (s *Server) Serve(w http.ResponseWriter, r *http.Request, caller *identity.
 		w.Header().Set("Allow", http.MethodPost)
 		return problem.New(http.StatusMethodNotAllowed, "wrong_method", "This server keeps no sessions and no streams: use POST.")
 	}
+	mode := r.URL.Query().Get("tools")
+	if mode != "" && mode != "code" {
+		return problem.New(http.StatusBadRequest, "invalid_request", "Write ?tools=code, or leave it out for one tool for each capability.")
+	}
 	// The SDK's parser is lenient. This one refuses a batch, and a key given twice at any depth.
 	var m message
 	if err := json.Unmarshal(body, &m); err != nil {
@@ -65,7 +71,7 @@ func (s *Server) Serve(w http.ResponseWriter, r *http.Request, caller *identity.
 		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
 		SetCacheable: func(_ context.Context, _ mcp.Request, c *mcp.Cacheable) { c.CacheScope = "private" },
 	})
-	for _, t := range s.tools(caller, m) {
+	for _, t := range s.tools(caller, m, mode == "code") {
 		server.AddTool(t.Tool, t.handle)
 	}
 	r.Body = io.NopCloser(bytes.NewReader(body))
@@ -80,8 +86,11 @@ func (s *Server) Serve(w http.ResponseWriter, r *http.Request, caller *identity.
 
 // tools builds only what the message needs, so that a call costs the same
 // however many capabilities there are.
-func (s *Server) tools(caller *identity.Caller, m message) []tool {
-	tools := []tool{s.actionStatus(caller)}
+func (s *Server) tools(caller *identity.Caller, m message, codeMode bool) []tool {
+	tools := []tool{s.actionStatus(caller), s.runStatus(caller)}
+	if codeMode {
+		return append(tools, s.search(caller), s.run(caller))
+	}
 	switch names := s.toolNames(); m.Method {
 	case "tools/list":
 		for _, c := range s.Gateway.Capabilities(caller) {

@@ -103,8 +103,8 @@ func (a *attempt) load(ctx context.Context) ([]sandbox.Event, error) {
 	return journal, err
 }
 
-// hold stores the run as still this attempt's, for so long.
-func (a *attempt) hold(tx *store.Tx, lease time.Duration) error {
+// hold renews the lease, or gives store.ErrFenced.
+func (a *attempt) hold(tx *store.Tx) error {
 	row := a.row
 	row.Lease, row.Spent = tx.Now.Add(lease), row.Spent+time.Since(a.began)
 	return tx.UpdateRun(row)
@@ -116,9 +116,9 @@ func (a *attempt) renew(ctx context.Context, lost func()) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(a.lease / 4):
+		case <-time.After(lease / 4):
 		}
-		if errors.Is(a.store.Write(ctx, func(tx *store.Tx) error { return a.hold(tx, a.lease) }), store.ErrFenced) {
+		if errors.Is(a.store.Write(ctx, func(tx *store.Tx) error { return a.hold(tx) }), store.ErrFenced) {
 			lost()
 		}
 	}
@@ -132,7 +132,7 @@ func (a *attempt) storeJournal(ctx context.Context, journal []sandbox.Event) err
 		return nil
 	}
 	err := a.store.Write(ctx, func(tx *store.Tx) error {
-		if err := a.hold(tx, a.lease); err != nil {
+		if err := a.hold(tx); err != nil {
 			return err
 		}
 		return errors.Join(a.addEvents(tx, journal), a.addActions(tx, false))

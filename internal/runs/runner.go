@@ -28,17 +28,16 @@ import (
 )
 
 const (
-	defaultLease = 10 * time.Second
-	sweepEvery   = 100 * time.Millisecond
-	sweepPage    = 256
+	// lease is how long a run stays with a replica that has gone silent.
+	lease      = 10 * time.Second
+	sweepEvery = 100 * time.Millisecond
+	sweepPage  = 256
 )
 
-// Options say where a runner reports to. Each may be zero.
+// Options say where a runner reports to. Each may be nil.
 type Options struct {
 	Log     *slog.Logger
 	Metrics prometheus.Registerer
-	// Lease is how long a run stays with a replica that has gone silent.
-	Lease time.Duration
 }
 
 // A Runner runs scripts through a gateway. Any number may share a store.
@@ -47,7 +46,6 @@ type Runner struct {
 	store   *store.Store
 	pool    *sandbox.Pool
 	limits  sandbox.Limits
-	lease   time.Duration
 	log     *slog.Logger
 	ended   *prometheus.CounterVec
 
@@ -80,7 +78,7 @@ func Start(ctx context.Context, g *gateway.Gateway, cfg config.Sandbox, opts Opt
 	options := SandboxOptions(cfg)
 	r := &Runner{
 		gateway: g, store: g.Store(), pool: sandbox.NewPool(options), limits: options.Limits, seats: seats{workers: options.Workers},
-		lease: cmp.Or(opts.Lease, defaultLease), log: cmp.Or(opts.Log, slog.New(slog.DiscardHandler)),
+		log: cmp.Or(opts.Log, slog.New(slog.DiscardHandler)),
 	}
 	r.register(promauto.With(opts.Metrics))
 	r.background, r.stop = context.WithCancel(context.Background())
@@ -139,7 +137,7 @@ func (r *Runner) sweep(ctx context.Context) error {
 		}
 		var taken store.Run
 		err := r.store.Write(ctx, func(tx *store.Tx) (err error) {
-			taken, err = tx.TakeRun(row, r.lease)
+			taken, err = tx.TakeRun(row, lease)
 			return err
 		})
 		if err == nil {

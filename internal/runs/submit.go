@@ -54,10 +54,7 @@ type origin struct {
 func (r *Runner) Submit(ctx context.Context, caller *identity.Caller, req proviso.RunRequest) (*proviso.Run, error) {
 	row, replayed, err := r.admit(ctx, caller, req)
 	// A request that started nothing spends its proof here, before any answer.
-	if err := r.gateway.Confirm(ctx, caller); err != nil {
-		return nil, err
-	}
-	if err != nil {
+	if err := r.gateway.Refuse(ctx, caller, err); err != nil {
 		return nil, err
 	}
 	if row.Status == proviso.Running {
@@ -69,6 +66,9 @@ func (r *Runner) Submit(ctx context.Context, caller *identity.Caller, req provis
 }
 
 func (r *Runner) admit(ctx context.Context, caller *identity.Caller, req proviso.RunRequest) (row store.Run, replayed bool, err error) {
+	if caller.Person != nil {
+		return row, false, problem.New(http.StatusForbidden, "forbidden", "Only an agent can run a script. This is a person's token.")
+	}
 	fresh := newRun(caller, req)
 	if row, replayed, err = earlier(ctx, r.store.Reader, fresh); replayed || err != nil {
 		return row, replayed, err
@@ -198,7 +198,7 @@ func (r *Runner) record(ctx context.Context, tx *store.Tx, caller *identity.Call
 	var random [10]byte
 	_, _ = rand.Read(random[:])
 	fresh.ID = fmt.Sprintf("run_%012x%x", tx.Now.UnixMilli(), random)
-	fresh.Seq, fresh.Latest, fresh.Created, fresh.Lease = tx.NextIndex(), tx.NextIndex(), tx.Now, tx.Now.Add(r.lease)
+	fresh.Seq, fresh.Latest, fresh.Created, fresh.Lease = tx.NextIndex(), tx.NextIndex(), tx.Now, tx.Now.Add(lease)
 	entry := entryFor(fresh, audit.RunStart)
 	entry.Credential = caller.Credential()
 	if _, err := audit.Append(tx, entry, from); err != nil {

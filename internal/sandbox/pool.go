@@ -115,9 +115,9 @@ func (p *Pool) Stats() Stats {
 	return stats
 }
 
-// Protections starts a worker and returns what locks it in on this machine.
+// Protections starts a worker and returns what locks it in on this machine. If
+// that is too little, the error is ErrUnconfined unless the options allow it.
 func Protections(options Options) ([]string, error) {
-	options.Spares = 0
 	p := NewPool(options)
 	defer p.Close()
 	w, err := p.acquire(context.Background(), "")
