@@ -21,7 +21,7 @@ type outcome struct {
 
 // outcomeOf reads the reply to a first send.
 func (w *work) outcomeOf(a *action, reply upstream.Reply) outcome {
-	n := note{Source: "reply", Cause: reply.Detail}
+	n := note{Source: "reply", Cause: w.capability.ScreenText(reply.Detail)}
 	switch {
 	case reply.Outcome == upstream.Applied && reply.Body != nil:
 		n.Result = w.capability.Result(reply.Body)

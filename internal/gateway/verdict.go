@@ -78,7 +78,9 @@ func (w *work) apply(tx *store.Tx, a *action, v verdict) error {
 		Decision: v.Decision, Approvers: v.approvers, policy: w.Policy.Hash,
 	}
 	proof, body := w.caller.Evidence()
-	g.Proof, g.Request = proof, string(body)
+	if g.Proof = proof; !w.input.Redacted { // or the body would keep what a guard took out
+		g.Request = string(body)
+	}
 	if a.grounds != nil {
 		g.Salt = a.grounds.Salt
 	}

@@ -82,8 +82,8 @@ func (a *API) refuse(w http.ResponseWriter, r *http.Request, err error) {
 	if p.RetryAfter > 0 {
 		w.Header().Set("Retry-After", strconv.Itoa(int(p.RetryAfter.Seconds())))
 	}
-	if p.Status == http.StatusUnauthorized && w.Header().Get("WWW-Authenticate") == "" {
-		w.Header().Set("WWW-Authenticate", "Bearer")
+	if p.Status == http.StatusUnauthorized {
+		w.Header().Set("WWW-Authenticate", a.challenge(r))
 	}
 	_ = send(w, p.Status, "application/problem+json", p) // a problem always encodes
 }

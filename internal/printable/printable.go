@@ -19,7 +19,7 @@ func Text(text string) string { return escape(text, "\n\t") }
 func escape(text, keep string) string {
 	var b strings.Builder
 	for _, r := range text {
-		if unicode.IsGraphic(r) && !unicode.In(r, unicode.Other_Default_Ignorable_Code_Point) || strings.ContainsRune(keep, r) {
+		if unicode.IsGraphic(r) && !unicode.In(r, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector) || strings.ContainsRune(keep, r) {
 			b.WriteRune(r)
 			continue
 		}

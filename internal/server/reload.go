@@ -46,6 +46,7 @@ func (s *Server) reload(ctx context.Context) error {
 		return err
 	}
 	old := s.Gateway.Setup()
+	next.Auth.Issuers.Inherit(old.Auth.Issuers)
 	if err := s.Gateway.Reload(ctx, next); err != nil {
 		return errors.Join(err, closeSetup(&next))
 	}
