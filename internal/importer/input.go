@@ -18,6 +18,8 @@ const (
 	maxFieldText    = 300 // characters of a field's description
 )
 
+var errTooLarge = fmt.Errorf("its input has more than %d parts", maxSchemaNodes)
+
 // A Resolver follows a $ref.
 type Resolver func(ref string) (any, error)
 
@@ -102,7 +104,7 @@ func (c *converter) count(root object) {
 	for queue := []any{root}; len(queue) > 0 && c.err == nil; queue = queue[1:] {
 		n, _ := queue[0].(object)
 		if c.nodes++; c.nodes > maxSchemaNodes {
-			c.err = fmt.Errorf("its input has more than %d parts", maxSchemaNodes)
+			c.err = errTooLarge
 		}
 		if ref, ok := n["$ref"].(string); ok {
 			if c.uses[ref]++; c.uses[ref] == 1 {

@@ -84,6 +84,14 @@ func (r *specReader) read(ctx context.Context, opts OpenAPIOptions) error {
 		return errors.New(`it has no operations under "paths"`)
 	}
 	chosen, err := r.filter(all, opts)
+	if err != nil {
+		return err
+	}
+	return r.convert(ctx, chosen)
+}
+
+// convert gives up early on a spec whose references make it vast.
+func (r *specReader) convert(ctx context.Context, chosen []operation) error {
 	size := 0
 	for _, o := range chosen {
 		c, err := r.capability(o)
@@ -92,6 +100,9 @@ func (r *specReader) read(ctx context.Context, opts OpenAPIOptions) error {
 		} else {
 			r.Capabilities = append(r.Capabilities, c)
 		}
+		if errors.Is(err, errTooLarge) {
+			size += maxFileSize / 32 // about the work that was spent on it
+		}
 		if size += len(schema.Encode(c.Keys)); size > maxFileSize/2 {
 			return fmt.Errorf("by %s, the capabilities are too large for one file; import fewer, with --tag or --path", schema.Quote(o.source()))
 		}
@@ -99,7 +110,7 @@ func (r *specReader) read(ctx context.Context, opts OpenAPIOptions) error {
 			return ctx.Err()
 		}
 	}
-	return err
+	return nil
 }
 
 var methods = []string{"get", "head", "options", "post", "put", "patch", "delete", "trace"}

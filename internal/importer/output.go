@@ -94,7 +94,9 @@ func (r *reply) add(n object) {
 	if n["nullable"] == true || n["x-nullable"] == true {
 		r.types = append(r.types, "null")
 	}
-	if properties, ok := n["properties"].(object); ok {
+	if properties, ok := n["properties"].(object); len(properties)+len(r.fields) > maxOutputParts {
+		r.types, r.open = append(r.types, "object"), true
+	} else if ok {
 		r.types = append(r.types, "object")
 		for name, sub := range properties {
 			if field, _ := sub.(object); field["writeOnly"] != true {
