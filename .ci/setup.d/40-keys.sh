@@ -5,4 +5,4 @@ if [ ! -x "$CI_TOOLS/vault/bin/vault" ]; then
 fi
 export PATH="$PATH:$CI_TOOLS/vault/bin"
 # PKCS#11 is behind a build tag, and the tests that need it would not exist without.
-export GOFLAGS="${GOFLAGS:-} -tags=pkcs11"
+export GOFLAGS="$(go env GOFLAGS) -tags=pkcs11"

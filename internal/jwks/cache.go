@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -15,6 +16,8 @@ const (
 	// Anyone can cause a fetch by naming an unknown key, so fetches are rationed.
 	fetchEvery = 2 * time.Second
 	fetchBurst = 5
+	// maxWaiting keeps such callers from holding all of a server's requests.
+	maxWaiting = 1024
 	// maxStale is how long keys outlive their source.
 	maxStale = 24 * time.Hour
 )
@@ -28,6 +31,7 @@ type Cache struct {
 	load    func(context.Context) ([]byte, error)
 	maxAge  time.Duration
 	limiter *rate.Limiter
+	waiting atomic.Int64
 
 	mu      sync.Mutex
 	keys    []Key
@@ -52,11 +56,22 @@ func (c *Cache) Find(ctx context.Context, id string) ([]Key, error) {
 		if flight == nil {
 			return keys, err
 		}
-		select {
-		case <-flight:
-		case <-ctx.Done():
-			return nil, fmt.Errorf("%w: %w", ErrUnavailable, ctx.Err())
+		if err := c.await(ctx, flight); err != nil {
+			return nil, fmt.Errorf("%w: %w", ErrUnavailable, err)
 		}
+	}
+}
+
+func (c *Cache) await(ctx context.Context, flight <-chan struct{}) error {
+	defer c.waiting.Add(-1)
+	if c.waiting.Add(1) > maxWaiting {
+		return fmt.Errorf("%d requests wait for them already", maxWaiting)
+	}
+	select {
+	case <-flight:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
 	}
 }
 

@@ -71,6 +71,18 @@ func TestUnknownKeysCauseFewFetchesAndDoNotHideANewOne(t *testing.T) {
 	})
 }
 
+func TestACrowdOfUnknownKeysIsBoundedAndDelaysNoKnownOne(t *testing.T) {
+	withCache(t, func(_ *testing.T, _ *source, want func(id, outcome string)) {
+		want("a", "found")
+		for range maxWaiting {
+			go want("junk", "unknown")
+		}
+		synctest.Wait()
+		want("junk", "unavailable")
+		want("a", "found")
+	})
+}
+
 func TestAKeyPublishedDuringAFetchIsFound(t *testing.T) {
 	withCache(t, func(_ *testing.T, s *source, want func(id, outcome string)) {
 		go want("a", "found")
