@@ -32,10 +32,14 @@ type Cache struct {
 	maxAge  time.Duration
 	limiter *rate.Limiter
 	waiting atomic.Int64
+	// begun numbers the fetches, since a coarse clock cannot say whether one
+	// began before or after a call.
+	begun atomic.Int64
 
 	mu      sync.Mutex
 	keys    []Key
 	fetched time.Time     // when the fetch that gave keys began
+	number  int64         // of that fetch
 	err     error         // of the last fetch
 	flight  chan struct{} // closed when the fetch under way ends; nil if none
 }
@@ -50,9 +54,9 @@ func NewCache(load func(context.Context) ([]byte, error), maxAge time.Duration) 
 // returns none only after a fetch that began after the call did, so a key that
 // was just published is never refused: past the ration, the caller waits.
 func (c *Cache) Find(ctx context.Context, id string) ([]Key, error) {
-	asked := time.Now()
+	before := c.begun.Load()
 	for waited := false; ; waited = true {
-		keys, flight, err := c.look(id, asked, waited)
+		keys, flight, err := c.look(id, before, waited)
 		if flight == nil {
 			return keys, err
 		}
@@ -76,10 +80,10 @@ func (c *Cache) await(ctx context.Context, flight <-chan struct{}) error {
 }
 
 // look gives either an answer or a fetch to wait for.
-func (c *Cache) look(id string, asked time.Time, waited bool) ([]Key, <-chan struct{}, error) {
+func (c *Cache) look(id string, before int64, waited bool) ([]Key, <-chan struct{}, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	keys, age, down := Select(c.keys, id), asked.Sub(c.fetched), c.err != nil
+	keys, age, down := Select(c.keys, id), time.Since(c.fetched), c.err != nil
 	mayFetch := func() bool { return c.flight != nil || c.limiter.Tokens() >= 1 }
 	switch {
 	case len(keys) > 0 && (age < c.maxAge || down && age < maxStale):
@@ -87,8 +91,8 @@ func (c *Cache) look(id string, asked time.Time, waited bool) ([]Key, <-chan str
 			c.start() // ahead of need, so that steady traffic never waits
 		}
 		return keys, nil, nil
-	case age < 0 || age == 0 && waited: // a coarse clock may not have moved
-		return nil, nil, nil
+	case c.number > before:
+		return keys, nil, nil
 	case down && (waited || !mayFetch()):
 		return nil, nil, fmt.Errorf("%w: %w", ErrUnavailable, c.err)
 	}
@@ -106,12 +110,12 @@ func (c *Cache) start() {
 	delay := c.limiter.Reserve().Delay()
 	go func() {
 		time.Sleep(delay)
-		began := time.Now()
+		began, number := time.Now(), c.begun.Add(1)
 		keys, err := c.fetch()
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		if c.err = err; err == nil {
-			c.keys, c.fetched = keys, began
+			c.keys, c.fetched, c.number = keys, began, number
 		}
 		close(c.flight)
 		c.flight = nil
