@@ -112,10 +112,7 @@ func TestDeclarationsCompile(t *testing.T) {
 
 func compile(t *testing.T, declarations, script string) {
 	t.Helper()
-	if _, err := exec.LookPath("tsc"); err != nil {
-		t.Skip("tsc is not on PATH")
-	}
-	tsc := exec.Command("tsc", "--strict", "--noEmit", "--target", "es2022", "--lib", "es2022", "api.d.ts", "script.ts")
+	tsc := exec.Command(filepath.Join(nodeModule(t, "typescript"), "..", ".bin", "tsc"), "--strict", "--noEmit", "--target", "es2022", "--lib", "es2022", "api.d.ts", "script.ts")
 	tsc.Dir = t.TempDir()
 	for name, text := range map[string]string{"api.d.ts": declarations, "script.ts": script} {
 		if err := os.WriteFile(filepath.Join(tsc.Dir, name), []byte(text), 0o600); err != nil {

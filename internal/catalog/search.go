@@ -20,17 +20,17 @@ const (
 	maxQueryTerms = 32
 	maxIndexed    = 2000 // bytes of a description; what follows is seldom about what it does
 
-	// How much a word counts in a capability's name, its first sentence and the rest.
-	nameWeight, summaryWeight, detailWeight = 2.0, 2.0, 0.4
-	synonymWeight                           = 0.6
-	saturation                              = 1.2 // BM25's k1
+	// How much a word counts in a capability's name or first sentence, and in the rest.
+	titleWeight, detailWeight = 2.0, 0.6
+	synonymWeight             = 0.6
+	saturation                = 1.2 // BM25's k1
 )
 
 // An Entry is a capability made ready for searching. It never changes.
 type Entry struct {
 	proviso.Capability
 	weights map[string]float64
-	title   []string // the distinct terms of its name and first sentence
+	titles  [2][]string // the terms of its name and of its first sentence
 }
 
 var sentenceEnd = regexp.MustCompile(`\n|[.!?]\s`)
@@ -42,16 +42,12 @@ func NewEntry(c proviso.Capability) *Entry {
 	if end := sentenceEnd.FindStringIndex(summary); end != nil {
 		summary, detail = summary[:end[0]], summary[end[1]:]
 	}
-	for _, field := range []struct {
-		text   string
-		weight float64
-	}{{c.Name, nameWeight}, {summary, summaryWeight}, {detail, detailWeight}} {
-		for _, term := range terms(field.text) {
-			if e.weights[term] == 0 && field.weight > detailWeight {
-				e.title = append(e.title, term)
-			}
-			e.weights[term] += field.weight
-		}
+	e.titles = [2][]string{terms(c.Name), terms(summary)}
+	for _, term := range slices.Concat(e.titles[:]...) {
+		e.weights[term] += titleWeight
+	}
+	for _, term := range terms(detail) {
+		e.weights[term] += detailWeight
 	}
 	return e
 }
@@ -76,7 +72,7 @@ func Search(entries []*Entry, query string) []*Entry {
 }
 
 // score is BM25, but for length: in its place, an entry gains by how much of
-// its title the task accounts for, so that "list issues" comes before "list
+// its titles the task accounts for, so that "list issues" comes before "list
 // issue events". Rarity is counted among these entries alone, so the order
 // says nothing of capabilities that the caller may not see.
 func score(entries []*Entry, wanted []string) map[*Entry]float64 {
@@ -98,13 +94,15 @@ func score(entries []*Entry, wanted []string) map[*Entry]float64 {
 		}
 	}
 	for _, e := range entries {
-		covered := 0.0
-		for _, term := range e.title {
-			if asked[term] {
-				covered++
+		fit := 1.0
+		for _, title := range e.titles {
+			for _, term := range title {
+				if asked[term] {
+					fit += 1 / float64(len(title))
+				}
 			}
 		}
-		scores[e] *= 1 + covered/float64(len(e.title)+1)
+		scores[e] *= fit
 	}
 	return scores
 }
@@ -147,7 +145,7 @@ var synonyms = func() map[string][]string {
 	for _, group := range []string{
 		"get read fetch retrieve show view see find look list",
 		"search find query lookup",
-		"create add new make open post write publish",
+		"create add new make open post write publish put leave",
 		"update edit change modify set rename patch",
 		"delete remove erase drop destroy",
 		"cancel stop abort", "start run trigger launch", "enable activate", "disable deactivate",
