@@ -36,6 +36,9 @@ type Report struct {
 	Compute pair[measure.Timing] `json:"compute"`
 	Memory  pair[float64]        `json:"kib_per_sandbox"`
 
+	// WholeRun is the trivial script through POST /v1/runs: signed, logged and durable, on SQLite.
+	WholeRun measure.Timing `json:"post_v1_runs"`
+
 	OneUser  pair[float64] `json:"runs_per_second_one_user"`
 	NewUsers struct {
 		Rate       float64 `json:"runs_per_second"`
@@ -80,6 +83,9 @@ func Run(ctx context.Context, rounds int) (*Report, error) {
 		if err := b.afresh(ctx, step); err != nil {
 			return nil, err
 		}
+	}
+	if r.WholeRun, err = wholeRuns(ctx, rounds); err != nil {
+		return nil, err
 	}
 	r.StartRatio, r.CallsRatio, r.ColdRatio, r.ComputeRatio = ratio(r.Start), ratio(r.Calls), ratio(r.Cold), ratio(r.Compute)
 	r.MemoryRatio = measure.Round(r.Memory.Ours / r.Memory.Workerd)
@@ -174,7 +180,7 @@ func (b *bench) rates(ctx context.Context, rounds int) (err error) {
 	if r.NewUsers.Rate, err = rate(ctx, b.ours, rounds/2+1, func(n int64) string { return fmt.Sprint("user", n) }); err != nil {
 		return err
 	}
-	self := &side{pids: func() []int { return b.pool.Stats().PIDs }}
+	self := &side{pids: func() []int { return b.pool.Stats().PIDs }} // without this process
 	r.NewUsers.Workers = len(self.pids())
 	r.NewUsers.EachWorker = measure.Round(float64(self.memory(measure.ProportionalKiB)) / 1024 / float64(r.NewUsers.Workers))
 	return nil
