@@ -201,6 +201,9 @@ func (a *attempt) conclude(got sandbox.Outcome) error {
 // abandon gives the run back, to be taken again here or elsewhere. Trouble of
 // the gateway's own never fails a run that may be half done, nor uses its time.
 func (a *attempt) abandon(cause error) {
+	if errors.Is(cause, store.ErrFenced) {
+		return
+	}
 	rest := time.Duration(0)
 	if a.background.Err() == nil {
 		rest = retryAfter
