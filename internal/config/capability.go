@@ -36,6 +36,7 @@ type Capability struct {
 	Limits      []Limit          `json:"limits,omitempty" doc:"Rolling totals."`
 	Duplicates  *Duplicates      `json:"duplicates,omitzero" doc:"Which requests are one act, or false. Default: all fields, for 10m."`
 	Lookup      *Lookup          `json:"lookup,omitzero" doc:"A read that tells whether a write of unknown outcome happened."`
+	Pinned      jsontext.Value   `json:"pinned,omitzero" doc:"An MCP tool as its server described it at import. While the server describes it otherwise, calls are held."`
 }
 
 // Fact is reference data from a read capability.
