@@ -39,7 +39,7 @@ assert verify_receipt(client.wait(large.id, timeout=60).receipt, **trust).approv
 assert refund("B1", 1000).status == "denied"
 raises(Problem, "orders.delete", client.call, "orders.delete")
 
-run = client.run('await orders.refund({ order_id: "A3", cents: 7000, reason: "run" }); return (await orders.get({ order_id: "A3" })).refunded')
+run = client.run('await api.orders.refund({ order_id: "A3", cents: 7000, reason: "run" }); return (await api.orders.get({ order_id: "A3" })).refunded')
 run = client.wait_run(run.id, timeout=60)
 assert (run.status, run.result, run.actions[0].status) == ("succeeded", 7000, "succeeded"), run
 assert client.run('\nthrow new Error("no")').error.line == 2

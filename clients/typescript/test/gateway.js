@@ -29,8 +29,9 @@ assert.deepEqual((await verifyReceipt((await client.wait(large.id)).receipt, tru
 assert.equal((await refund("B1", 1000)).status, "denied");
 await assert.rejects(client.call("orders.delete"), { name: "Problem", status: 404 });
 
-const run = await client.run('await orders.refund({ order_id: "A3", cents: 7000, reason: "run" }); return (await orders.get({ order_id: "A3" })).refunded');
+const run = await client.run('await api.orders.refund({ order_id: "A3", cents: 7000, reason: "run" }); return (await api.orders.get({ order_id: "A3" })).refunded');
 const ended = await client.waitRun(run.id);
+assert.equal(ended.error, undefined);
 assert.deepEqual([ended.status, ended.result, ended.actions[0].status], ["succeeded", 7000, "succeeded"]);
 assert.equal((await client.run('\nthrow new Error("no")')).error.line, 2);
 
