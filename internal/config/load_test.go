@@ -81,6 +81,7 @@ func TestEachFaultHasItsLineAndAFix(t *testing.T) {
 		{"{order_id: input.order_id}", "{é: a, order_id: ! ok}", `YAML reads a leading "!" as a tag`},
 		{deny, `deny: "a" == input.reason`, "not valid YAML"},
 		{"# A support", "# \xe9", ":1: this line is not UTF-8"},
+		{"name: shop", "name:\u00a0shop", ":3: this line has a no-break space"},
 		{"version: 1", "version: 2", ":2: version: this release reads version 1"},
 		{"people:", "---\npeople:", ":15: a second document starts here"},
 		{"people:", "x: &x [*x]\npeople:", ":15: this alias is inside the value that it names"},

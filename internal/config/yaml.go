@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -27,13 +28,7 @@ var yamlMessage = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 // so the tree can be walked without further care.
 func ParseYAML(text []byte) (*yaml.Node, *Error) {
 	if !utf8.Valid(text) {
-		line := 1
-		for row := range bytes.Lines(text) {
-			if !utf8.Valid(row) {
-				break
-			}
-			line++
-		}
+		line := firstLine(text, func(row []byte) bool { return !utf8.Valid(row) })
 		return nil, &Error{Line: line, Message: "this line is not UTF-8; save the file as UTF-8"}
 	}
 	var root *yaml.Node
@@ -42,7 +37,7 @@ func ParseYAML(text []byte) (*yaml.Node, *Error) {
 		if err := dec.Decode(&document); errors.Is(err, io.EOF) {
 			return root, nil
 		} else if err != nil {
-			return nil, syntaxError(err)
+			return nil, syntaxError(err, text)
 		}
 		if isNull(document.Content[0]) {
 			continue
@@ -57,7 +52,18 @@ func ParseYAML(text []byte) (*yaml.Node, *Error) {
 	}
 }
 
-func syntaxError(err error) *Error {
+// firstLine returns the number of the first line that passes the test, or 0.
+func firstLine(text []byte, test func([]byte) bool) int {
+	return slices.IndexFunc(slices.Collect(bytes.Lines(text)), test) + 1
+}
+
+// noBreakSpace matches one where YAML needs a plain space, as after a paste from a web page.
+var noBreakSpace = regexp.MustCompile(`^ *(?:-|[\w.-]+:)?\x{A0}`)
+
+func syntaxError(err error, text []byte) *Error {
+	if line := firstLine(text, noBreakSpace.Match); line > 0 {
+		return &Error{Line: line, Message: "this line has a no-break space (U+00A0); type a plain space in its place"}
+	}
 	line, message := 1, err.Error()
 	if match := yamlMessage.FindStringSubmatch(message); match != nil {
 		line, _ = strconv.Atoi(match[1])

@@ -18,7 +18,7 @@ const maxInline = 90
 
 // keyOrder is the order in which people read a capability and its schemas.
 // Other keys follow, in the order of the alphabet.
-var keyOrder = strings.Fields(`name $ref type description kind mode input output call upstream method path tool
+var keyOrder = strings.Fields(`name $ref type description kind mode input output call upstream url method path tool
 	format enum required properties items`)
 
 // byName holds the keys whose own keys are names, and so have no reading order.
