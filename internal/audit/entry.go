@@ -39,6 +39,8 @@ const (
 	Policy       Type = "policy"
 	Refusal      Type = "refusal" // of a validly signed proof
 	Restore      Type = "restore"
+	Erasure      Type = "erasure"
+	Fork         Type = "fork" // the log went on without entries that an export holds
 )
 
 // An Entry is a leaf of the tree. It holds ids alone; all else is in its
@@ -63,6 +65,10 @@ type Entry struct {
 	Kind       store.Kind `json:"kind,omitempty"`
 	Policy     string     `json:"policy,omitempty"`
 	Code       string     `json:"code,omitempty"`
+	// Before bounds an erasure to the entries that are older.
+	Before time.Time `json:"before,omitzero"`
+	// Checkpoint is the last one of the history that a fork left behind.
+	Checkpoint string `json:"checkpoint,omitempty"`
 
 	// Payload is the hash of the salted payload.
 	Payload string `json:"payload,omitempty"`
@@ -105,7 +111,7 @@ func Read(r store.Record) (e Entry, err error) {
 		return e, &Damage{r.Index, r.Index, "it is not an entry"}
 	case e.Index != r.Index:
 		return e, &Damage{r.Index, r.Index, "it was moved: it holds another entry's number"}
-	case r.Payload == nil && e.Payload != "":
+	case r.Payload == nil && e.Payload != "" && r.Erased == 0 && !r.Withheld:
 		return e, &Damage{r.Index, r.Index, "its payload was removed"}
 	case r.Payload != nil && (jws.Hash(r.Payload) != e.Payload || r.User != e.User):
 		return e, &Damage{r.Index, r.Index, "its payload was edited"}
@@ -113,16 +119,27 @@ func Read(r store.Record) (e Entry, err error) {
 	return e, nil
 }
 
+// ErrErased is what reading an erased payload gives.
+var ErrErased = errors.New("the payload was erased")
+
 // ReadPayload is [Read], and also decodes the payload.
 func ReadPayload[T any](r store.Record) (Entry, *T, error) {
 	e, err := Read(r)
-	if err != nil {
+	switch {
+	case err != nil:
 		return e, nil, err
-	}
-	if r.Payload == nil {
+	case r.Erased != 0:
+		return e, nil, ErrErased
+	case r.Payload == nil:
 		return e, nil, errors.New("the entry has no payload")
 	}
+	payload, err := Decode[T](r)
+	return e, payload, err
+}
+
+// Decode decodes the payload of a record that has passed [Read].
+func Decode[T any](r store.Record) (*T, error) {
 	var payload salted[T]
-	err = json.Unmarshal(r.Payload, &payload)
-	return e, &payload.Data, err
+	err := json.Unmarshal(r.Payload, &payload)
+	return &payload.Data, err
 }

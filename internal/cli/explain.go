@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/proviso/proviso/internal/gateway"
+	"github.com/proviso/proviso/internal/policy"
 )
 
 func explainCommand(a *app) *cobra.Command {
@@ -41,6 +42,9 @@ func explain(t *table, x *gateway.Explanation) {
 		if e.Decided != nil {
 			explainDecision(t, e)
 		}
+		if e.Erased != 0 {
+			t.field("  payload", fmt.Sprintf("erased, as entry %d records", e.Erased))
+		}
 		t.field("  by", e.Person)
 		t.field("  known from", e.Source)
 		t.field("  reason", e.Reason)
@@ -61,20 +65,7 @@ func explainDecision(t *table, e gateway.Event) {
 	for _, name := range slices.Sorted(maps.Keys(d.Facts)) {
 		t.field("  fact "+name, string(d.Facts[name]))
 	}
-	for _, rule := range d.Decision.Rules {
-		result := "did not fire"
-		if rule.Fired {
-			result = "fired: " + string(rule.Effect)
-		}
-		t.field("  rule "+rule.Name, cmp.Or(rule.Error, result))
-	}
-	for _, c := range d.Decision.Charges {
-		result := "within"
-		if c.Over {
-			result = "over"
-		}
-		t.field("  limit "+c.Limit, fmt.Sprintf("%d used + %d, %s %d for %q", c.Used, c.Amount, result, c.Max, c.Per))
-	}
+	describeRules(t, d.Decision)
 	t.field("  decided", string(d.Decision.Effect))
 	t.field("  cause", d.Decision.Cause)
 	t.field("  approved by", strings.Join(d.Approvers, ", "))
@@ -83,4 +74,21 @@ func explainDecision(t *table, e gateway.Event) {
 		again = "DIFFERENT"
 	}
 	t.field("  run again", fmt.Sprintf("%s, %s", d.Again, again))
+}
+
+func describeRules(t *table, d policy.Decision) {
+	for _, rule := range d.Rules {
+		result := "did not fire"
+		if rule.Fired {
+			result = "fired: " + string(rule.Effect)
+		}
+		t.field("  rule "+rule.Name, cmp.Or(rule.Error, result))
+	}
+	for _, c := range d.Charges {
+		result := "within"
+		if c.Over {
+			result = "over"
+		}
+		t.field("  limit "+c.Limit, fmt.Sprintf("%d used + %d, %s %d for %q", c.Used, c.Amount, result, c.Max, c.Per))
+	}
 }

@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/proviso/proviso"
@@ -26,6 +26,8 @@ type Explanation struct {
 type Event struct {
 	audit.Entry
 	Decided *Decided `json:"decided,omitzero"`
+	// Erased is the log entry that records the erasure of the payload, if it is gone.
+	Erased int64 `json:"erased,omitzero"`
 
 	Reason  string         `json:"reason,omitempty"`
 	Cause   string         `json:"cause,omitempty"`
@@ -41,6 +43,8 @@ type Decided struct {
 	// Proof is the agent's signature over Request, if it signed.
 	Proof     string          `json:"proof,omitempty"`
 	Request   string          `json:"request,omitempty"`
+	Input     jsontext.Value  `json:"input"`
+	Now       time.Time       `json:"now"`
 	Facts     policy.Facts    `json:"facts,omitempty"`
 	Decision  policy.Decision `json:"decision"`
 	Approvers []string        `json:"approvers,omitempty"`
@@ -60,8 +64,16 @@ func Explain(ctx context.Context, r store.Reader, id string) (*Explanation, erro
 	if x.Action, err = a.view(ctx, r, true); err != nil {
 		return nil, err
 	}
+	policies := &Policies{Document: r.Policy}
 	for index := a.Latest; index != 0; {
-		event, err := readEvent(ctx, r, index)
+		record, err := r.Record(ctx, index)
+		if err != nil {
+			return nil, fmt.Errorf("log entry %d: %w", index, err)
+		}
+		event, err := ReadEvent(record)
+		if err == nil {
+			err = policies.DecideAgain(ctx, event)
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -75,60 +87,35 @@ func Explain(ctx context.Context, r store.Reader, id string) (*Explanation, erro
 	return x, nil
 }
 
-func readEvent(ctx context.Context, r store.Reader, index int64) (e Event, err error) {
-	record, err := r.Record(ctx, index)
-	if err != nil {
-		return e, fmt.Errorf("log entry %d: %w", index, err)
-	}
-	if e.Entry, err = audit.Read(record); err != nil || record.Payload == nil {
+// ReadEvent checks a record against its hashes and, if it is about an action,
+// decodes its payload.
+func ReadEvent(record store.Record) (e Event, err error) {
+	e.Erased = record.Erased
+	if e.Entry, err = audit.Read(record); err != nil || record.Payload == nil || e.Action == "" {
 		return e, err
 	}
-	if e.Type != audit.Decision {
-		_, n, err := audit.ReadPayload[note](record)
+	if e.Type == audit.Decision {
+		g, err := audit.Decode[grounds](record)
 		if err == nil {
-			e.Reason, e.Cause, e.Result, e.Source, e.Comment = n.Reason, n.Cause, n.Result, n.Source, n.Comment
+			e.Decided = g.decided()
 		}
 		return e, err
 	}
-	_, g, err := audit.ReadPayload[grounds](record)
-	if err != nil {
-		return e, err
-	}
-	e.Decided = &Decided{
-		Agent: g.Caller.Agent, User: g.Caller.User, Proof: g.Proof, Request: g.Request,
-		Facts: g.Facts, Decision: g.Decision, Approvers: g.Approvers,
-	}
-	again, err := decideAgain(ctx, r, e.Entry, g)
-	if err != nil {
-		return e, fmt.Errorf("running the decision in log entry %d again: %w", index, err)
-	}
-	logged, _ := json.Marshal(g.Decision, json.Deterministic(true))
-	rerun, err := json.Marshal(again, json.Deterministic(true))
-	e.Decided.Again, e.Decided.Same = again.Effect, slices.Equal(logged, rerun)
+	n, err := audit.Decode[note](record)
+	e.Reason, e.Cause, e.Result, e.Source, e.Comment = n.Reason, n.Cause, n.Result, n.Source, n.Comment
 	return e, err
 }
 
-func decideAgain(ctx context.Context, r store.Reader, e audit.Entry, g *grounds) (d policy.Decision, err error) {
-	document, err := r.Policy(ctx, e.Policy)
-	if err != nil {
-		return d, fmt.Errorf("policy %s: %w", e.Policy, err)
+func (g *grounds) decided() *Decided {
+	d := &Decided{Proof: g.Proof, Request: g.Request, Input: g.Input, Now: g.Now, Facts: g.Facts, Decision: g.Decision, Approvers: g.Approvers}
+	if g.Caller != nil {
+		d.Agent, d.User = g.Caller.Agent, g.Caller.User
 	}
-	p, err := policy.Restore(document)
-	if err != nil {
-		return d, err
-	}
-	capability := p.Capability(e.Capability)
-	if p.Hash != e.Policy || capability == nil {
-		return d, fmt.Errorf("the stored policy %s was edited", e.Policy)
-	}
-	input, err := capability.ParseInput(g.Input)
-	if err != nil {
-		return d, err
-	}
-	d = capability.Decide(policy.Request{Input: input, User: g.Caller.User, Agent: g.Caller.Agent, Now: g.Now}, g.Facts)
-	used := make([]int64, len(d.Charges))
-	for i, c := range g.Decision.Charges[:min(len(used), len(g.Decision.Charges))] {
-		used[i] = c.Used
-	}
-	return d.Apply(used), nil
+	return d
+}
+
+// Under returns the request that was decided, as a capability reads it.
+func (d *Decided) Under(c *policy.Capability) (policy.Request, error) {
+	input, err := c.ParseInput(d.Input)
+	return policy.Request{Input: input, User: d.User, Agent: d.Agent, Now: d.Now}, err
 }

@@ -1,6 +1,13 @@
 package store
 
-import "context"
+import (
+	"bytes"
+	"context"
+	"strconv"
+)
+
+// tombstone, followed by the index of an erasure's entry, is the body of an erased payload.
+const tombstone = "erased by "
 
 // A Record is a log entry as stored.
 type Record struct {
@@ -11,6 +18,10 @@ type Record struct {
 	Payload []byte
 	// User is whom the payload is about.
 	User string
+	// Erased, if not 0, is the entry that records the erasure of the payload.
+	Erased int64
+	// Withheld marks a record read from an export that leaves its payload out.
+	Withheld bool
 }
 
 // NextIndex is the index that the next appended record gets.
@@ -33,6 +44,10 @@ const selectRecords = "SELECT log.idx, hash, entry, body, coalesce(user_id, '') 
 
 func scanRecord(row scanner) (r Record, err error) {
 	err = row.Scan(&r.Index, &r.Hash, &r.Entry, &r.Payload, &r.User)
+	if by, erased := bytes.CutPrefix(r.Payload, []byte(tombstone)); erased {
+		r.Erased, _ = strconv.ParseInt(string(by), 10, 64) // if it names none, the payload is just missing
+		r.Payload = nil
+	}
 	return r, err
 }
 

@@ -1,0 +1,206 @@
+package policy
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/proviso/proviso/internal/call"
+	"github.com/proviso/proviso/internal/config"
+	"github.com/proviso/proviso/internal/schema"
+)
+
+// Replies are what reads answered, by the key of each call. They let facts that
+// are written down, in a test or in the log, stand in for their sources.
+type Replies map[string]Reply
+
+// A Reply is a read's answer. Body is nil if there was no such record.
+type Reply struct {
+	Body jsontext.Value
+	from *Capability
+}
+
+// Replies is Gather backwards: what the sources must answer for it to find
+// these facts. A fact that is null is a missing record. So is the first one that
+// is needed and absent, which is also named in absent.
+func (c *Capability) Replies(req Request, facts Facts) (replies Replies, absent string, err error) {
+	replies = Replies{}
+	if len(c.facts) == 0 || !c.UsableBy(req.User) || c.screen.denial(req.Input.fields()) != nil {
+		return replies, "", nil
+	}
+	s := c.newScope(req, nil)
+	for i, f := range c.facts {
+		requests, unaskable := f.requests(s)
+		if unaskable != nil {
+			break
+		}
+		value := facts[f.name]
+		if value == nil && len(requests) == 0 {
+			value = jsontext.Value("[]")
+		}
+		if err := replies.add(f, requests, value); err != nil {
+			return nil, "", fmt.Errorf("fact %s: %w", f.name, err)
+		}
+		if value == nil {
+			return replies, f.name, nil
+		} else if value.Kind() == 'n' {
+			break
+		}
+		if i < len(c.facts)-1 {
+			s.setFact(f.name, value)
+		}
+	}
+	return replies, "", nil
+}
+
+func (r Replies) add(f *fact, requests []call.Request, value jsontext.Value) error {
+	bodies := []jsontext.Value{value}
+	switch {
+	case value == nil || value.Kind() == 'n':
+		bodies = make([]jsontext.Value, len(requests))
+	case f.each != nil && (json.Unmarshal(value, &bodies) != nil || len(bodies) != len(requests)):
+		return fmt.Errorf("it must be a list of %d, one for each item that it is fetched for", len(requests))
+	}
+	for i, req := range requests {
+		key := req.Key()
+		if earlier, ok := r[key]; !ok {
+			r[key] = Reply{bodies[i], f.from}
+		} else if bodies[i] != nil && earlier.from == f.from && !bytes.Equal(earlier.Body, bodies[i]) {
+			return fmt.Errorf("it reads a record of %s that was read already, so it must have the same value", f.from.Name)
+		}
+	}
+	return nil
+}
+
+var errUnrecorded = errors.New("this read was never made")
+
+// DecideFrom decides on replies that another policy recorded. If the decision
+// needs something that they do not hold, it names that instead: a read that was
+// not made, or a field that the other policy cut from the reply.
+func (c *Capability) DecideFrom(ctx context.Context, req Request, replies Replies) (d Decision, unrecorded string) {
+	facts, err := c.Gather(ctx, req, func(_ context.Context, read call.Request) (jsontext.Value, error) {
+		switch reply, ok := replies[read.Key()]; {
+		case !ok:
+			return nil, errUnrecorded
+		case reply.Body == nil:
+			return nil, ErrMissing
+		default:
+			return reply.Body, nil
+		}
+	})
+	if err == nil && !c.readsMoreThan(replies) {
+		return c.Decide(req, facts), ""
+	}
+	kept, unrecorded := c.keptOf(req, replies)
+	if unrecorded != "" || err != nil {
+		return d, "facts." + unrecorded
+	}
+	v := c.newVerdict(req, facts)
+	v.scope.reads = map[string]any{}
+	v.decide()
+	for _, f := range c.facts {
+		_, _ = f.requests(v.scope) // only for what it reads
+	}
+	for _, path := range slices.Sorted(maps.Keys(v.scope.reads)) {
+		var steps []string
+		if json.Unmarshal([]byte(path), &steps) == nil && !keeps(kept, steps[1:]) {
+			return d, schema.Path("", steps)
+		}
+	}
+	return c.Decide(req, facts), ""
+}
+
+// readsMoreThan reports whether a reply may have been cut by another schema than
+// the one that its fact has here.
+func (c *Capability) readsMoreThan(replies Replies) bool {
+	for _, reply := range replies {
+		for _, f := range c.facts {
+			if f.from.Name == reply.from.Name && !bytes.Equal(f.from.OutputSchema, reply.from.OutputSchema) {
+				return true
+			}
+		}
+	}
+	return slices.ContainsFunc(c.facts, func(f *fact) bool {
+		return !slices.ContainsFunc(slices.Collect(maps.Values(replies)), func(r Reply) bool { return r.from.Name == f.from.Name })
+	})
+}
+
+// keptOf gives the shape to which each fact's replies were cut, or the first
+// fact that has none.
+func (c *Capability) keptOf(req Request, replies Replies) (kept *schema.Shape, unrecorded string) {
+	kept = &schema.Shape{Kind: schema.Object, Open: true, Properties: map[string]*schema.Shape{}}
+	if !c.UsableBy(req.User) || c.screen.denial(req.Input.fields()) != nil {
+		return kept, ""
+	}
+	s := c.newScope(req, nil)
+	for _, f := range c.facts {
+		requests, unaskable := f.requests(s)
+		if unaskable != nil {
+			break
+		}
+		var bodies []*jsontext.Value
+		for _, read := range requests {
+			reply, ok := replies[read.Key()]
+			if !ok {
+				return nil, f.name
+			} else if reply.Body == nil {
+				return kept, ""
+			}
+			bodies = append(bodies, &reply.Body)
+			if kept.Properties[f.name] = reply.from.output.Shape; f.each != nil {
+				kept.Properties[f.name] = &schema.Shape{Kind: schema.Array, Items: reply.from.output.Shape}
+			}
+		}
+		s.setFact(f.name, f.assemble(bodies))
+	}
+	return kept, ""
+}
+
+// keeps reports whether cutting a value to a shape leaves this path in it.
+func keeps(s *schema.Shape, steps []string) bool {
+	if s == nil || len(steps) == 0 {
+		return true
+	}
+	if s.Kind == schema.Array {
+		return keeps(s.Items, steps[1:])
+	}
+	_, listed := s.Properties[steps[0]]
+	return (listed || s.Open) && keeps(s.Field(steps[0]), steps[1:])
+}
+
+// Proposes reports whether the capability, or the gateway's ceiling, turns every allow into an ask.
+func (c *Capability) Proposes() bool { return c.Write && c.mode == config.ModePropose }
+
+// Proposal reports whether the question is asked only because of that mode.
+func (c *Capability) Proposal(q Question) bool {
+	return c.Proposes() && q.Definition == c.proposal.Definition
+}
+
+// WithoutProposal is a decision, before its limits, as it would be in auto mode.
+func (c *Capability) WithoutProposal(d Decision) Decision {
+	if d.Effect == Ask {
+		d.Asks, d.Reason, d.Cause = slices.DeleteFunc(slices.Clone(d.Asks), c.Proposal), "", ""
+		d.conclude()
+	}
+	return d
+}
+
+// Read makes a read on the operator's own behalf, as a fact's source is read:
+// by its call and output, with no regard to its rules or grants.
+func (c *Capability) Read(ctx context.Context, req Request, fetch Fetch) (jsontext.Value, error) {
+	request, err := c.render(c.newScope(req, nil))
+	if err != nil {
+		return nil, err
+	}
+	reply, err := fetch(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	return c.output.Shape.Project(reply)
+}

@@ -1,0 +1,295 @@
+package rehearsal
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/proviso/proviso"
+	"github.com/proviso/proviso/internal/gateway"
+	"github.com/proviso/proviso/internal/identity"
+	"github.com/proviso/proviso/internal/policy"
+	"github.com/proviso/proviso/internal/problem"
+	"github.com/proviso/proviso/internal/schema"
+	"github.com/proviso/proviso/internal/upstream"
+)
+
+// A Report is how a run of cases came out.
+type Report struct {
+	Passed int      `json:"passed"`
+	Failed int      `json:"failed"`
+	Cases  []Result `json:"cases"`
+	// Untriggered lists the rules that never fired and the limits that were never passed.
+	Untriggered []Part `json:"untriggered"`
+}
+
+// A Part is a rule or a limit of a capability.
+type Part struct {
+	Capability string `json:"capability"`
+	Kind       string `json:"kind"`
+	Name       string `json:"name"`
+}
+
+// A Result is how one case came out.
+type Result struct {
+	Name string `json:"name"`
+	File string `json:"file"`
+	// Line is that of the step that failed, or else of the first.
+	Line    int    `json:"line"`
+	Failure string `json:"failure,omitempty"`
+	// Decision is the one behind a failure, if the request got that far.
+	Decision *policy.Decision `json:"decision,omitzero"`
+
+	triggered []Part
+}
+
+// Run plays each case on a gateway of its own.
+func (s Subject) Run(ctx context.Context, cases []Case) (*Report, error) {
+	report := &Report{Cases: make([]Result, len(cases))}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(2 * runtime.GOMAXPROCS(0)) // they mostly wait for the disk
+	for i, c := range cases {
+		group.Go(func() error {
+			return s.onStage(ctx, c.steps[0].now, func(st *stage) (err error) {
+				report.Cases[i], err = st.play(ctx, c)
+				return err
+			})
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	triggered := map[Part]bool{}
+	for _, result := range report.Cases {
+		if result.Failure != "" {
+			report.Failed++
+		}
+		for _, part := range result.triggered {
+			triggered[part] = true
+		}
+	}
+	report.Passed = len(cases) - report.Failed
+	report.Untriggered = slices.DeleteFunc(s.parts(), func(p Part) bool { return triggered[p] })
+	return report, nil
+}
+
+func (s Subject) parts() (parts []Part) {
+	for _, capability := range s.Policy.CapabilityNames() {
+		rules, limits := namesIn(s.Config.Capabilities[capability])
+		for _, name := range rules {
+			parts = append(parts, Part{capability, "rule", name})
+		}
+		for _, name := range limits {
+			parts = append(parts, Part{capability, "limit", name})
+		}
+	}
+	return parts
+}
+
+// An answer is what the gateway made of a step.
+type answer struct {
+	effect   string // as in expect
+	reason   string // what the agent was told
+	cause    string
+	action   *proviso.Action
+	decision *policy.Decision
+}
+
+// held is a request that waits for people.
+type held struct {
+	step
+	action *proviso.Action
+}
+
+// play stops at the first step that fails, since the later ones build on it.
+func (st *stage) play(ctx context.Context, c Case) (Result, error) {
+	result := Result{Name: c.Name, File: c.File, Line: c.steps[0].line}
+	var waiting []held
+	for i, step := range c.steps {
+		st.clock.Store(&step.now)
+		got, err := st.take(ctx, step, &waiting)
+		if slip, ok := errors.AsType[mistake](err); ok {
+			result.Failure = slip.Error()
+		} else if err != nil {
+			return result, fmt.Errorf("%s:%d: %w", c.File, step.line, err)
+		} else {
+			result.triggered = append(result.triggered, got.triggered()...)
+			result.Failure = step.compare(got)
+		}
+		if result.Failure != "" {
+			if result.Line, result.Decision = step.line, got.decision; len(c.steps) > 1 {
+				result.Failure = fmt.Sprintf("step %d: %s", i+1, result.Failure)
+			}
+			break
+		}
+	}
+	return result, nil
+}
+
+var outcomes = map[string]upstream.Outcome{"": upstream.Applied, "succeeded": upstream.Applied, "failed": upstream.Refused, "unknown": upstream.Uncertain}
+
+func (st *stage) take(ctx context.Context, s step, waiting *[]held) (answer, error) {
+	if err := st.Sweep(ctx); err != nil {
+		return answer{}, err
+	}
+	if s.person != nil {
+		return st.review(ctx, s, waiting)
+	}
+	if err := st.prepare(s.request, outcomes[s.Outcome]); err != nil {
+		return answer{}, err
+	}
+	if err := st.spend(ctx, s.request, s.Used); err != nil {
+		return answer{}, err
+	}
+	got, err := st.submit(ctx, s.request, s.IdempotencyKey)
+	if got.effect == "ask" {
+		*waiting = append(*waiting, held{s, got.action})
+	}
+	return got, err
+}
+
+func (st *stage) submit(ctx context.Context, r request, key string) (answer, error) {
+	action, err := st.Submit(ctx, &identity.Caller{Agent: r.agent, User: r.user}, gateway.Request{Capability: r.capability.Name, Input: r.input, IdempotencyKey: key})
+	got, err := st.read(ctx, action, err)
+	if action != nil && action.Replayed {
+		got.effect, got.cause = "duplicate", "it repeats an action that is "+string(action.Status)
+	}
+	return got, err
+}
+
+// review has a person answer the latest request that still waits.
+func (st *stage) review(ctx context.Context, s step, waiting *[]held) (answer, error) {
+	if len(*waiting) == 0 {
+		return answer{}, mistake{errors.New("no earlier step waits for a person")}
+	}
+	last := &(*waiting)[len(*waiting)-1]
+	if facts := overlay(last.Facts, s.Facts, true); facts != nil {
+		if last.Facts, last.facts = facts, nil; json.Unmarshal(facts, &last.facts) != nil {
+			return answer{}, mistake{errors.New("facts: expected the name of each fact with its value")}
+		}
+	}
+	if err := st.prepare(last.request, outcomes[s.Outcome]); err != nil {
+		return answer{}, err
+	}
+	decide := st.Approve
+	if s.Reject != nil {
+		decide = st.Reject
+	}
+	_, refusal := decide(ctx, &identity.Caller{Person: s.person}, last.action.ID, last.action.Digest, "")
+	p, refused := problem.From(refusal)
+	if refusal != nil && (!refused || p.Status == http.StatusServiceUnavailable) {
+		return st.read(ctx, nil, refusal)
+	}
+	// A person who has no say, or saw other facts, leaves the action as it then stands.
+	action, err := st.Action(ctx, &identity.Caller{Agent: last.agent, User: last.user}, last.action.ID, 0)
+	got, err := st.read(ctx, action, err)
+	if refused {
+		got.cause = p.Detail
+	}
+	if last.action = action; got.effect != "ask" {
+		*waiting = (*waiting)[:len(*waiting)-1]
+	}
+	return got, err
+}
+
+var refusals = map[int]string{
+	http.StatusBadRequest: "invalid", http.StatusConflict: "invalid", http.StatusNotFound: "deny",
+	http.StatusTooManyRequests: "blocked", http.StatusServiceUnavailable: "blocked",
+}
+
+func (st *stage) read(ctx context.Context, action *proviso.Action, err error) (answer, error) {
+	if p, ok := problem.From(err); ok && refusals[p.Status] != "" {
+		got := answer{effect: refusals[p.Status], reason: p.Detail, cause: p.Detail}
+		if p.Status == http.StatusNotFound {
+			got.cause = "the agent is not granted this capability"
+		}
+		return got, nil
+	} else if err != nil {
+		return answer{}, err
+	}
+	decided, err := st.InForce(ctx, action.ID)
+	if err != nil {
+		return answer{}, err
+	}
+	got := answer{effect: "allow", reason: action.Reason, cause: decided.Decision.Cause, action: action, decision: &decided.Decision}
+	switch action.Status {
+	case proviso.Pending:
+		got.effect = "ask"
+	case proviso.Denied:
+		got.effect = "deny"
+	case proviso.Rejected, proviso.Expired:
+		got.effect, got.cause = "deny", "it is "+string(action.Status)
+	}
+	return got, nil
+}
+
+func (a answer) triggered() (parts []Part) {
+	if a.decision == nil {
+		return nil
+	}
+	for _, rule := range a.decision.Rules {
+		if rule.Fired {
+			parts = append(parts, Part{a.action.Capability, "rule", rule.Name})
+		}
+	}
+	for _, charge := range a.decision.Charges {
+		if charge.Over {
+			parts = append(parts, Part{a.action.Capability, "limit", charge.Limit})
+		}
+	}
+	return parts
+}
+
+// compare says how an answer differs from what the step expects, if it does.
+func (s step) compare(got answer) string {
+	if got.effect != s.Expect {
+		return strings.TrimSuffix(fmt.Sprintf("expected %s, got %s: %s", s.Expect, got.effect, got.cause), ": ")
+	}
+	for _, name := range s.Fired {
+		if !slices.ContainsFunc(got.triggered(), func(p Part) bool { return p.Name == name }) {
+			return fmt.Sprintf("expected %s to fire, and it did not", name)
+		}
+	}
+	if !strings.Contains(got.reason, s.Reason) {
+		return fmt.Sprintf("expected the reason to contain %s, got %s", schema.Quote(s.Reason), schema.Quote(got.reason))
+	}
+	decision := cmp.Or(got.decision, new(policy.Decision))
+	var asked []string
+	for _, q := range decision.Asks {
+		asked = append(asked, q.By...)
+	}
+	if asked = slices.Compact(slices.Sorted(slices.Values(asked))); s.By != nil && !slices.Equal(asked, slices.Sorted(slices.Values(s.By))) {
+		return fmt.Sprintf("expected %v to be asked, got %v", s.By, asked)
+	}
+	if s.Sends == nil {
+		return ""
+	}
+	sent := schema.Encode(describeCall(decision))
+	if want := overlay(sent, s.Sends, false); string(canonical(want)) != string(sent) {
+		return fmt.Sprintf("expected the call to have %s, got %s", s.Sends, sent)
+	}
+	return ""
+}
+
+// describeCall gives the call as JSON, with a JSON body opened up.
+func describeCall(d *policy.Decision) any {
+	text, _ := json.Marshal(d.Call) // it came from the log
+	call, _ := schema.ParseDocument(text)
+	if body, err := schema.ParseDocument([]byte(d.Call.Body)); err == nil && d.Call.Body != "" {
+		call.(map[string]any)["body"] = body
+	}
+	return call
+}
+
+func canonical(raw []byte) []byte {
+	value, _ := schema.ParseDocument(raw)
+	return schema.Encode(value)
+}

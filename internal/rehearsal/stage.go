@@ -1,0 +1,173 @@
+// Package rehearsal tries a policy on the real gateway with nothing at stake: a
+// scratch store, a clock of its own, and stand-ins that reach no upstream.
+package rehearsal
+
+import (
+	"context"
+	"crypto/ed25519"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/proviso/proviso/internal/call"
+	"github.com/proviso/proviso/internal/config"
+	"github.com/proviso/proviso/internal/gateway"
+	"github.com/proviso/proviso/internal/identity"
+	"github.com/proviso/proviso/internal/policy"
+	"github.com/proviso/proviso/internal/schema"
+	"github.com/proviso/proviso/internal/store"
+	"github.com/proviso/proviso/internal/upstream"
+)
+
+// A Subject is the configuration under test.
+type Subject struct {
+	Config *config.Config
+	Policy *policy.Policy
+}
+
+// A stage is a gateway that has seen nothing yet.
+type stage struct {
+	*gateway.Gateway
+	Subject
+	target standIn
+	clock  atomic.Pointer[time.Time]
+}
+
+// onStage runs play on a stage whose clock stands at now, and then removes it.
+func (s Subject) onStage(ctx context.Context, now time.Time, play func(*stage) error) (err error) {
+	dir, err := os.MkdirTemp("", "proviso-rehearsal-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	st := &stage{Subject: s}
+	st.clock.Store(&now)
+	scratch, err := store.Open(ctx, store.Options{File: store.FileIn(dir), Faults: store.Faults{Clock: st.now}})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, scratch.Close()) }()
+	setup := gateway.Setup{
+		Name: s.Config.Name, Policy: s.Policy, Upstreams: upstream.Set{}, MaxPending: s.Config.Requests.Pending,
+		Auth: &identity.Authenticator{Gateway: s.Config.Name, Store: scratch, Policy: s.Policy},
+	}
+	for name := range s.Config.Upstreams {
+		setup.Upstreams[name] = &st.target
+	}
+	if _, setup.Key, err = ed25519.GenerateKey(nil); err != nil {
+		return err
+	}
+	if st.Gateway, err = gateway.Start(ctx, scratch, setup, gateway.Options{}); err != nil {
+		return err
+	}
+	return errors.Join(play(st), st.Close(ctx))
+}
+
+func (st *stage) now() time.Time { return *st.clock.Load() }
+
+// A request is what an agent asks, with the facts that its sources would give.
+type request struct {
+	capability *policy.Capability
+	agent      policy.Agent
+	user       *policy.User
+	input      jsontext.Value
+	facts      policy.Facts
+}
+
+// at parses the request, and reports whether the gateway would go on to its facts.
+func (r request) at(p *policy.Policy, now time.Time) (policy.Request, bool) {
+	input, err := r.capability.ParseInput(r.input)
+	return policy.Request{Input: input, User: r.user, Agent: r.agent, Now: now}, err == nil && p.Grant(r.agent.ID, r.capability.Name) != nil
+}
+
+// A mistake is a fault of the case, as opposed to one of the policy or the machine.
+type mistake struct{ error }
+
+// prepare has the stand-in answer the request's reads, and give a write this outcome.
+func (st *stage) prepare(r request, outcome upstream.Outcome) error {
+	var replies policy.Replies
+	if parsed, ok := r.at(st.Policy, st.now()); ok {
+		var absent string
+		var err error
+		if replies, absent, err = r.capability.Replies(parsed, r.facts); err != nil {
+			return mistake{err}
+		} else if absent != "" {
+			return mistake{fmt.Errorf("the fact %s is needed and not given; add it under facts, as null if there is no such record", absent)}
+		}
+	}
+	st.target.mu.Lock()
+	defer st.target.mu.Unlock()
+	st.target.replies, st.target.outcome, st.target.writes = replies, outcome, 0
+	return nil
+}
+
+// charges are what a prepared request would add to the totals.
+func (st *stage) charges(ctx context.Context, r request) []policy.Charge {
+	parsed, ok := r.at(st.Policy, st.now())
+	if !ok {
+		return nil
+	}
+	d, _ := r.capability.DecideFrom(ctx, parsed, st.target.replies)
+	return d.Charges
+}
+
+// spend adds to the totals of a prepared request, as earlier actions would have.
+func (st *stage) spend(ctx context.Context, r request, used map[string]int64) error {
+	if len(used) == 0 {
+		return nil
+	}
+	charges := slices.DeleteFunc(st.charges(ctx, r), func(c policy.Charge) bool { return used[c.Limit] == 0 })
+	return st.Store().Write(ctx, func(tx *store.Tx) error {
+		for _, c := range charges {
+			usage, err := tx.Usage(store.Key(c.Limit, c.Per), c.Within)
+			if err == nil {
+				_, err = tx.Reserve(usage, used[c.Limit], c.Keep)
+			}
+			if err != nil {
+				return mistake{fmt.Errorf("used: %s: %w", schema.Quote(c.Limit), err)}
+			}
+		}
+		return nil
+	})
+}
+
+// A standIn takes the place of every upstream.
+type standIn struct {
+	mu      sync.Mutex
+	replies policy.Replies
+	outcome upstream.Outcome
+	writes  int // since the last prepare
+}
+
+func (s *standIn) Do(_ context.Context, req call.Request, write *upstream.Write) upstream.Reply {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	reply, known := s.replies[req.Key()]
+	switch {
+	case write != nil:
+		s.writes++
+		return upstream.Reply{Outcome: s.outcome, Body: jsontext.Value("{}"), Summary: "the case says so"}
+	case !known: // a read's own call, or a lookup, which must leave an unknown outcome unknown
+		return upstream.Reply{Outcome: upstream.Unsent, Summary: "the case gives no reply to it"}
+	case reply.Body == nil:
+		return upstream.Reply{Outcome: upstream.Missing}
+	}
+	return upstream.Reply{Outcome: upstream.Applied, Body: reply.Body}
+}
+
+func (s *standIn) written() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.writes > 0
+}
+
+// Timeout is long, since a busy machine must not change how a case ends.
+func (*standIn) Timeout() time.Duration      { return time.Minute }
+func (*standIn) Deduplicates() time.Duration { return 0 }
+func (*standIn) Close() error                { return nil }
