@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -80,10 +81,10 @@ func (r Replies) add(f *fact, requests []call.Request, value jsontext.Value) err
 
 var errUnrecorded = errors.New("this read was never made")
 
-// DecideFrom decides on replies that another policy recorded. If the decision
-// needs something that they do not hold, it names that instead: a read that was
-// not made, or a field that the other policy cut from the reply.
-func (c *Capability) DecideFrom(ctx context.Context, req Request, replies Replies) (d Decision, unrecorded string) {
+// DecideFrom decides on replies that a capability, perhaps of another policy,
+// recorded. If the decision needs something that they do not hold, it names that
+// instead: a read that was not made, or a field that was cut from the reply.
+func (c *Capability) DecideFrom(ctx context.Context, req Request, recorder *Capability, replies Replies) (d Decision, unrecorded string) {
 	facts, err := c.Gather(ctx, req, func(_ context.Context, read call.Request) (jsontext.Value, error) {
 		switch reply, ok := replies[read.Key()]; {
 		case !ok:
@@ -94,7 +95,7 @@ func (c *Capability) DecideFrom(ctx context.Context, req Request, replies Replie
 			return reply.Body, nil
 		}
 	})
-	if err == nil && !c.readsMoreThan(replies) {
+	if err == nil && c.readsLike(recorder) {
 		return c.Decide(req, facts), ""
 	}
 	kept, unrecorded := c.keptOf(req, replies)
@@ -110,24 +111,20 @@ func (c *Capability) DecideFrom(ctx context.Context, req Request, replies Replie
 	for _, path := range slices.Sorted(maps.Keys(v.scope.reads)) {
 		var steps []string
 		if json.Unmarshal([]byte(path), &steps) == nil && !keeps(kept, steps[1:]) {
-			return d, schema.Path("", steps)
+			// A last step that starts with NUL stands for the whole object.
+			return d, schema.Path("", slices.DeleteFunc(steps, func(step string) bool { return strings.HasPrefix(step, "\x00") }))
 		}
 	}
 	return c.Decide(req, facts), ""
 }
 
-// readsMoreThan reports whether a reply may have been cut by another schema than
-// the one that its fact has here.
-func (c *Capability) readsMoreThan(replies Replies) bool {
-	for _, reply := range replies {
-		for _, f := range c.facts {
-			if f.from.Name == reply.from.Name && !bytes.Equal(f.from.OutputSchema, reply.from.OutputSchema) {
-				return true
-			}
-		}
-	}
-	return slices.ContainsFunc(c.facts, func(f *fact) bool {
-		return !slices.ContainsFunc(slices.Collect(maps.Values(replies)), func(r Reply) bool { return r.from.Name == f.from.Name })
+// readsLike reports whether each fact has a source, with the same output, that
+// the other capability has too.
+func (c *Capability) readsLike(other *Capability) bool {
+	return !slices.ContainsFunc(c.facts, func(f *fact) bool {
+		return !slices.ContainsFunc(other.facts, func(o *fact) bool {
+			return o.from.Name == f.from.Name && bytes.Equal(o.from.OutputSchema, f.from.OutputSchema)
+		})
 	})
 }
 

@@ -113,7 +113,7 @@ func (st *stage) charges(ctx context.Context, r request) []policy.Charge {
 	if !ok {
 		return nil
 	}
-	d, _ := r.capability.DecideFrom(ctx, parsed, st.target.replies)
+	d, _ := r.capability.DecideFrom(ctx, parsed, r.capability, st.target.replies)
 	return d.Charges
 }
 
