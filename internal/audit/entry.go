@@ -111,9 +111,9 @@ func Read(r store.Record) (e Entry, err error) {
 		return e, &Damage{r.Index, r.Index, "it is not an entry"}
 	case e.Index != r.Index:
 		return e, &Damage{r.Index, r.Index, "it was moved: it holds another entry's number"}
-	case r.Payload == nil && e.Payload != "" && r.Erased == 0 && !r.Withheld:
+	case r.Payload == nil && e.Payload != "" && r.Erased == 0 && !r.Exported:
 		return e, &Damage{r.Index, r.Index, "its payload was removed"}
-	case r.Payload != nil && (jws.Hash(r.Payload) != e.Payload || r.User != e.User):
+	case r.Payload != nil && (jws.Hash(r.Payload) != e.Payload || r.User != e.User && !r.Exported):
 		return e, &Damage{r.Index, r.Index, "its payload was edited"}
 	}
 	return e, nil

@@ -10,9 +10,13 @@ import (
 )
 
 func checkCommand(a *app) *cobra.Command {
-	return &cobra.Command{
+	var drill bool
+	cmd := &cobra.Command{
 		Use: "check", Short: "Check the configuration, and type-check its rules", Args: takes(0, 0),
-		RunE: func(*cobra.Command, []string) error {
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if drill {
+				return a.drill(cmd.Context())
+			}
 			cfg, err := config.Load(a.configPath, config.UseAll)
 			if err != nil {
 				return err
@@ -26,7 +30,12 @@ func checkCommand(a *app) *cobra.Command {
 				Agents       int           `json:"agents"`
 				Capabilities int           `json:"capabilities"`
 				Sandbox      sandboxReport `json:"sandbox"`
-			}{p.Hash, len(cfg.Agents), len(cfg.Capabilities), checkSandbox(cfg.Sandbox)}
+				Warnings     []string      `json:"warnings"`
+			}{p.Hash, len(cfg.Agents), len(cfg.Capabilities), checkSandbox(cfg.Sandbox), nil}
+			for _, warning := range p.Warnings(cfg) {
+				report.Warnings = append(report.Warnings, warning.Error())
+				say("warning: %s", warning)
+			}
 			return a.show(report, func(t *table) {
 				t.row(a.configPath + " is valid.")
 				t.row("agents", fmt.Sprint(report.Agents))
@@ -36,4 +45,6 @@ func checkCommand(a *app) *cobra.Command {
 			})
 		},
 	}
+	cmd.Flags().BoolVar(&drill, "drill", false, "try bad proofs, and calls outside each role and over each limit, on a scratch gateway that sends nothing")
+	return cmd
 }

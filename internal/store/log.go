@@ -20,8 +20,9 @@ type Record struct {
 	User string
 	// Erased, if not 0, is the entry that records the erasure of the payload.
 	Erased int64
-	// Withheld marks a record read from an export that leaves its payload out.
-	Withheld bool
+	// Exported marks a record as an export holds it: with no User, and perhaps
+	// without its payload.
+	Exported bool
 }
 
 // NextIndex is the index that the next appended record gets.
