@@ -19,6 +19,15 @@ type callForm interface {
 // compileCall picks the form from the call's own keys: a restored policy has
 // no upstreams to ask.
 func compileCall(source *config.Capability, e *env, at config.Place) callForm {
+	if source.Call.Tool != "" {
+		return compileToolCall(source, e, at)
+	}
+	if source.Pinned != nil {
+		at.Errorf("pinned is for a call to an MCP tool; remove it")
+	}
+	if source.Call.SQL != "" {
+		return compileSQLCall(source, e, at)
+	}
 	return compileHTTPCall(source.Call.HTTPCall, e, at)
 }
 

@@ -8,8 +8,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/proviso/proviso/internal/schema"
 )
 
 const (
@@ -28,15 +29,18 @@ func asJSON(data []byte, mediaType string) jsontext.Value {
 	if value := jsontext.Value(bytes.TrimPrefix(data, []byte("\ufeff"))); isJSON(value) && value.Compact() == nil {
 		return value
 	}
-	var value any = string(data)
 	if kind, _, _ := strings.Cut(mediaType, "/"); !utf8.Valid(data) || kind == "image" || kind == "audio" || kind == "video" {
-		value = struct {
-			MediaType string `json:"media_type"`
-			Base64    []byte `json:"base64"`
-		}{cmp.Or(strings.ToValidUTF8(mediaType, "?"), "application/octet-stream"), data}
+		return asBytes(data, mediaType)
 	}
-	encoded, _ := json.Marshal(value) // valid text and bytes always encode
-	return encoded
+	return schema.Encode(string(data))
+}
+
+// asBytes is the one form that bytes take in a result.
+func asBytes(data []byte, mediaType string) jsontext.Value {
+	return schema.Encode(struct {
+		MediaType string `json:"media_type"`
+		Base64    []byte `json:"base64"`
+	}{cmp.Or(mediaType, "application/octet-stream"), data})
 }
 
 func isJSON(data []byte) bool {

@@ -5,7 +5,9 @@ package upstream
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -31,6 +33,8 @@ type Upstream interface {
 type Write struct {
 	// Action is the action's id, which is also the idempotency key.
 	Action string
+	// Retry is set if the action may have been sent before.
+	Retry bool
 	// Permit signs the permit for exactly the request that is about to be sent.
 	Permit func(method, path string, body []byte) (string, error)
 }
@@ -45,6 +49,7 @@ const (
 	Unsent  // it never left the gateway
 	Refused // the upstream turned it down
 	Missing // refused, because there is no such record
+	Void    // refused, with proof that no send of the action was or will be applied
 )
 
 // A Reply is how a call ended.
@@ -58,20 +63,75 @@ type Reply struct {
 	Detail string
 }
 
+// A failure is an error that knows what it means for a call.
+type failure Reply
+
+func (f *failure) Error() string {
+	return strings.TrimSuffix(f.Summary+": "+f.Detail, ": ")
+}
+
+// fail makes a failure. Its cause, if any, is for the operator alone.
+func fail(outcome Outcome, summary string, cause error) error {
+	f := &failure{Outcome: outcome, Summary: summary}
+	if cause != nil {
+		f.Detail = cause.Error()
+	}
+	return f
+}
+
+// failureOf takes an error that is no failure to claim nothing.
+func failureOf(err error) failure {
+	if f, ok := errors.AsType[*failure](err); ok {
+		return *f
+	}
+	return failure{Summary: "the upstream's reply could not be read", Detail: err.Error()}
+}
+
+// unsent reports an error from before a call as that call's own.
+func unsent(err error) error {
+	f := failureOf(err)
+	f.Outcome = Unsent
+	return &f
+}
+
+var (
+	errOtherKind = fail(Unsent, "the upstream is no longer of the kind that this call was made for", nil)
+	errTooLate   = fail(Unsent, "the upstream was not ready in time", nil)
+	errTimeout   = fail(Uncertain, "the upstream did not answer in time", nil)
+	tooLarge     = fmt.Sprintf("the upstream's reply is larger than the limit of %d MiB", MaxReply>>20)
+)
+
+// expired reads the clock itself: in a process that was frozen and thawed, the
+// context's timer may not have fired yet.
+func expired(ctx context.Context) bool {
+	deadline, set := ctx.Deadline()
+	return ctx.Err() != nil || set && time.Now().After(deadline)
+}
+
 // A Set holds the configured upstreams by name.
 type Set map[string]Upstream
 
 // Open prepares every configured upstream. It connects to none.
-func Open(all *config.Config, _ *slog.Logger) (Set, error) {
+func Open(all *config.Config, log *slog.Logger) (Set, error) {
 	set := Set{}
 	for name, cfg := range all.Upstreams {
-		u, err := newHTTP(cfg.HTTP)
+		u, err := open(cfg, all, log.With("upstream", name))
 		if err != nil {
-			return nil, errors.Join(err, set.Close())
+			return nil, errors.Join(fmt.Errorf("upstream %s: %w", name, err), set.Close())
 		}
 		set[name] = u
 	}
 	return set, nil
+}
+
+func open(cfg *config.Upstream, all *config.Config, log *slog.Logger) (Upstream, error) {
+	switch {
+	case cfg.MCP != nil:
+		return newMCP(cfg.MCP, pinnedTools(all), log)
+	case cfg.SQL != nil:
+		return newSQL(cfg.SQL, log)
+	}
+	return newHTTP(cfg.HTTP, log)
 }
 
 // Close closes every upstream.
