@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/ed25519"
 	"fmt"
-	"io"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
@@ -33,7 +32,7 @@ type callCost struct {
 func timeCalls(ctx context.Context, spec *importer.Spec, scratch string) (callCost, error) {
 	target := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
-		io.WriteString(w, `{"number":7,"title":"Crash on start","state":"open"}`)
+		fmt.Fprint(w, `{"number":7,"title":"Crash on start","state":"open"}`)
 	}))
 	defer target.Close()
 	capabilities := slices.Clone(spec.Capabilities)

@@ -129,7 +129,7 @@ func (c *Capability) check(cfg *Config, at Place) {
 	}
 	for i, limit := range c.Limits {
 		checkUnique(limits, limit.Name, at.Key("limits").Index(i).Key("name"))
-		limit.Approval.check(limit.Over == "ask", at.Key("limits").Index(i))
+		limit.check(limit.Over == "ask", at.Key("limits").Index(i))
 	}
 }
 

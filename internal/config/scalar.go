@@ -22,11 +22,9 @@ import (
 type Bytes int64
 
 func (d *decoder) decodeScalar(node *yaml.Node, into reflect.Value, at Place, opts options) {
-	text, ok := node.Value, true
-	if opts.env != 0 {
-		if text, ok = d.expand(node, at, opts.env); !ok {
-			return
-		}
+	text, ok := d.expand(node, at, opts.env)
+	if !ok {
+		return
 	}
 	if opts.enum != nil && !slices.Contains(opts.enum, text) {
 		d.fail(node, at, "%s is not a choice here; %s", schema.Quote(node.Value), schema.Suggest(text, opts.enum))
@@ -131,6 +129,9 @@ var variable = regexp.MustCompile(`\$\$\{|\$\{([A-Za-z_]\w*)(:-[^}]*)?\}|\$\{`)
 // expand replaces ${VAR} and ${VAR:-default}. It works on a parsed value, so
 // no variable can add a key, and what a variable holds is not expanded again.
 func (d *decoder) expand(node *yaml.Node, at Place, section Use) (string, bool) {
+	if section == 0 {
+		return node.Value, true
+	}
 	var unset []string
 	malformed := false
 	text := variable.ReplaceAllStringFunc(node.Value, func(reference string) string {

@@ -19,6 +19,9 @@ func (c *converter) modernise(n, out object) {
 			}
 		}
 	}
+	if out["type"] == nil && out["properties"] != nil && n["nullable"] == true {
+		out["type"] = "object" // so that null can be added to it
+	}
 	if tuple, ok := out["items"].([]any); ok {
 		out["prefixItems"], out["items"] = tuple, n["additionalItems"] != false
 	} else if out["type"] == "array" && out["items"] == nil {

@@ -57,6 +57,10 @@ func (e *env) compile(source config.Expr, at config.Place, want ...types.Kind) *
 	if source == "" {
 		return nil
 	}
+	if date.MatchString(string(source)) {
+		at.Errorf(`this is an expression, so it would be a subtraction; write '"%s"' for text`, source)
+		return nil
+	}
 	x := e.selection(string(source))
 	if x == nil {
 		x = e.program(string(source), at)
@@ -67,6 +71,9 @@ func (e *env) compile(source config.Expr, at config.Place, want ...types.Kind) *
 	at.Errorf("this gives %s, and %s", cel.FormatCELType(x.typ), wanted[want[0]])
 	return nil
 }
+
+// date matches what APIs take as their version.
+var date = regexp.MustCompile(`^\d{4}-\d\d(-\d\d)?$`)
 
 var wanted = map[types.Kind]string{
 	types.BoolKind:   "must give true or false; compare it with something",

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+	_ "time/tzdata" // rules name time zones, which a bare container does not have
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/types"

@@ -37,25 +37,42 @@ func (c *Capability) Gather(ctx context.Context, req Request, fetch Fetch) (Fact
 	}
 	s, fetched := c.newScope(req, nil), map[string]*jsontext.Value{}
 	for i, f := range c.facts {
-		requests, unaskable := f.requests(s)
-		if unaskable != nil {
-			break
-		}
-		replies, err := fetchAll(ctx, requests, fetched, fetch)
+		value, err := f.gather(ctx, s, fetched, fetch)
 		if errors.Is(err, ErrMissing) {
 			break
 		} else if err != nil {
 			return nil, err
-		}
-		value := f.assemble(replies)
-		if value == nil {
-			break
 		}
 		if facts[f.name] = value; i < len(c.facts)-1 {
 			s.setFact(f.name, value)
 		}
 	}
 	return facts, nil
+}
+
+// gather returns ErrMissing for a fact that cannot be had, whatever the reason,
+// unless its source is down.
+func (f *fact) gather(ctx context.Context, s *scope, fetched map[string]*jsontext.Value, fetch Fetch) (jsontext.Value, error) {
+	requests, err := f.requests(s)
+	if err != nil {
+		return nil, ErrMissing
+	}
+	replies, err := fetchAll(ctx, requests, fetched, fetch)
+	if err != nil {
+		return nil, err
+	}
+	values := make([]any, len(replies))
+	for i, reply := range replies {
+		value := f.from.project(*reply)
+		if value == nil || value.Kind() == 'n' {
+			return nil, ErrMissing
+		}
+		if f.each == nil {
+			return value, nil
+		}
+		values[i] = value
+	}
+	return schema.Encode(values), nil
 }
 
 // fetchAll makes those of the calls that have not been made yet.
@@ -87,22 +104,6 @@ func fetchAll(ctx context.Context, requests []call.Request, fetched map[string]*
 		})
 	}
 	return replies, group.Wait()
-}
-
-// assemble returns the fact's value, or nil if a reply holds no record.
-func (f *fact) assemble(replies []*jsontext.Value) jsontext.Value {
-	values := make([]any, len(replies))
-	for i, reply := range replies {
-		value := f.from.project(*reply)
-		if value == nil || value.Kind() == 'n' {
-			return nil
-		}
-		if f.each == nil {
-			return value
-		}
-		values[i] = value
-	}
-	return schema.Encode(values)
 }
 
 type lookup struct {

@@ -111,6 +111,7 @@ func TestLoadingNamesTheLineAndTheFix(t *testing.T) {
 		"amount: input.price":                                          "this gives double, and must give an integer; minor(x, 2)",
 		"summary: facts.itme.updated\n    " + itemFact:                 `facts has no field "itme"; did you mean "item"?`,
 		"summary: Change a price":                                      "expressions are written in CEL",
+		"amount: 2022-11-28":                                           "it would be a subtraction",
 		"resource: items":                                              `text needs quotes of its own`,
 		"rules: [{name: a, deny: amount > 1}]":                         `"amount" is not defined here`,
 		"rules: [{name: a, deny: 'has(usr.id)'}]":                      `did you mean "user"?`,

@@ -28,6 +28,20 @@ func (g *graph) close(wanted func(node) bool) {
 	}
 }
 
+// implyTypes takes a schema with properties for an object, and one with items
+// for an array. JSON Schema would let any other value through unchecked.
+func (g *graph) implyTypes() {
+	for _, v := range g.vertices {
+		switch {
+		case v.node["type"] != nil || v.tested || v.role == branch || len(v.branches) > 0:
+		case listsProperties(v.node):
+			v.node["type"] = "object"
+		case v.node["items"] != nil:
+			v.node["type"] = "array"
+		}
+	}
+}
+
 // markShared finds the definitions that serve as a part of something larger.
 func (g *graph) markShared() {
 	for _, v := range g.vertices {

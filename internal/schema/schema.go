@@ -42,6 +42,7 @@ func CompileInput(raw jsontext.Value) (*Schema, error) {
 			return nil, err
 		}
 	}
+	g.implyTypes()
 	g.close(describesObject)
 	if err := s.addValidator(g.root.node); err != nil {
 		return nil, err

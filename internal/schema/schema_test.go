@@ -89,6 +89,7 @@ func TestObjectsAreClosed(t *testing.T) {
 		{plain, `{"cents":0.5}`, "input.cents must be of type integer, not number"},
 		{plain, `{"to":"secret"}`, "input.cents is required; input.to must be a valid email"},
 		{plain, `{"cents":1,"list":[{"qyt":1}]}`, `input.list[0] has no field "qyt" (did you mean "qty"?)`},
+		{plain, `{"cents":1,"list":[[{"admin":true}]]}`, "input.list[0] must be of type object, not array"},
 		{plain, `[]`, "input must be of type object, not array"},
 		{joined, `{"a":1,"b":2,"own":{"a":1}}`, "ok"},
 		{joined, `{"a":1,"z":2}`, `input has no field "z"`},
@@ -172,7 +173,7 @@ func FuzzSchema(f *testing.F) {
 }
 
 func TestNearest(t *testing.T) {
-	for name, want := range map[string]string{"ammount": "amount", "ORDER_ID": "order_id", "di": "id", "customer": "", "x": ""} {
+	for name, want := range map[string]string{"amuont": "amount", "ORDER_ID": "order_id", "di": "id", "customer": "", "x": ""} {
 		if got := schema.Nearest(name, []string{"amount", "id", "order_id"}); got != want {
 			t.Errorf("%s: %q", name, got)
 		}

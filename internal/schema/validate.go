@@ -190,7 +190,7 @@ func ratio(r *big.Rat) string {
 	return r.FloatString(digits)
 }
 
-var word = regexp.MustCompile(`^[\pL_$][\pL\pN_$-]{0,79}$`)
+var word = regexp.MustCompile(`^[\pL_$][\pL\pN_$-]*$`)
 
 // Path writes the place of a value as people read it: input.items[0].price.
 func Path(root string, steps []string) string {
@@ -199,7 +199,7 @@ func Path(root string, steps []string) string {
 	for _, step := range steps {
 		if _, err := strconv.ParseUint(step, 10, 31); err == nil {
 			path.WriteString("[" + step + "]")
-		} else if word.MatchString(step) {
+		} else if len(step) <= maxQuoted && word.MatchString(step) {
 			path.WriteString("." + step)
 		} else {
 			path.WriteString("[" + Quote(step) + "]")
