@@ -61,18 +61,26 @@ func (f *fact) gather(ctx context.Context, s *scope, fetched map[string]*jsontex
 	if err != nil {
 		return nil, err
 	}
+	if value := f.assemble(replies); value != nil {
+		return value, nil
+	}
+	return nil, ErrMissing
+}
+
+// assemble returns the fact's value, or nil if a reply holds no record.
+func (f *fact) assemble(replies []*jsontext.Value) jsontext.Value {
 	values := make([]any, len(replies))
 	for i, reply := range replies {
 		value := f.from.project(*reply)
 		if value == nil || value.Kind() == 'n' {
-			return nil, ErrMissing
+			return nil
 		}
 		if f.each == nil {
-			return value, nil
+			return value
 		}
 		values[i] = value
 	}
-	return schema.Encode(values), nil
+	return schema.Encode(values)
 }
 
 // fetchAll makes those of the calls that have not been made yet.
