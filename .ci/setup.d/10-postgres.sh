@@ -1,5 +1,5 @@
 # A throwaway PostgreSQL on loopback, for PROVISO_TEST_POSTGRES.
-apt_install postgresql
+apt_install postgresql procps
 pg_bin=$(printf '%s\n' /usr/lib/postgresql/*/bin | sort -V | tail -n 1)
 pg_dir=$(mktemp -d)
 pg_port=${CI_POSTGRES_PORT:-5544}

@@ -159,11 +159,11 @@ const (
 	leaseSlack = 3 * time.Second
 )
 
-// lease gives this process one send. Its deadline starts inside the
-// transaction, so a process that stalls after the commit sends nothing once
+// lease gives this process one send. Its deadline counts from the transaction's
+// own time, so a process that stalls after the commit sends nothing once
 // another may have taken the action over.
 func (w *work) lease(tx *store.Tx, a *action, timeout time.Duration) {
-	w.released, w.sendBy = a, time.Now().Add(timeout)
+	w.released, w.sendBy = a, time.Now().Add(tx.Now.Add(timeout).Sub(w.g.store.Now()))
 	a.state.Sender, a.state.Leased = rand.Text()[:12], tx.Now
 	a.state.Quiet = tx.Now.Add(permitLife + timeout)
 	a.Due = tx.Now.Add(timeout + leaseSlack)

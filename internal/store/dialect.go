@@ -12,7 +12,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
-	_ "modernc.org/sqlite" // registers the driver
+	driver "modernc.org/sqlite"
+	lib "modernc.org/sqlite/lib"
 )
 
 // A dialect holds all that differs between the two databases. Statements are
@@ -81,6 +82,13 @@ func openSQLite(opts Options) (*sql.DB, error) {
 	}
 	db.SetMaxOpenConns(6)
 	db.SetMaxIdleConns(6)
+	// Turning a new file to WAL ignores the busy timeout, and processes may start together.
+	for range 100 {
+		if e, ok := errors.AsType[*driver.Error](db.Ping()); !ok || e.Code() != lib.SQLITE_BUSY {
+			break
+		}
+		time.Sleep(20 * time.Millisecond)
+	}
 	return db, nil
 }
 

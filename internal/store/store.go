@@ -30,7 +30,7 @@ type Options struct {
 
 // Faults are what a test cannot cause from outside the process. Each may be nil.
 type Faults struct {
-	// Clock replaces this process's clock.
+	// Clock replaces the host's clock, which only SQLite goes by.
 	Clock func() time.Time
 	// AfterCommit may turn a commit that happened into one that reports failure.
 	AfterCommit func() error
@@ -46,7 +46,7 @@ type Store struct {
 	opts     Options
 	writer   writer
 	controls controlCache
-	offset   atomic.Int64 // the database's clock minus ours
+	origin   atomic.Int64 // the database's time when this process started
 	logSize  atomic.Int64
 	epoch    atomic.Int64
 }
@@ -111,9 +111,16 @@ func (s *Store) Close() error {
 // Shared reports whether the database is a server that replicas share.
 func (s *Store) Shared() bool { return s.dialect == postgres }
 
+var started = time.Now()
+
 // Now is the time on the database's clock, which every replica agrees on.
+// Between two readings of it, a replica counts on with its monotonic clock, so
+// that its own idea of the date never matters. SQLite's clock is the host's.
 func (s *Store) Now() time.Time {
-	return s.opts.Clock().Add(time.Duration(s.offset.Load())).UTC().Truncate(time.Microsecond)
+	if s.Shared() {
+		return time.UnixMicro(s.origin.Load() + time.Since(started).Microseconds()).UTC()
+	}
+	return s.opts.Clock().UTC().Truncate(time.Microsecond)
 }
 
 // LogSize is a size that the log is known to have reached. Whatever is
@@ -131,6 +138,7 @@ type Head struct {
 	Epoch      int64
 	nonceFloor int64
 	moved      bool
+	now        time.Time
 }
 
 // Head reads the head as committed. Credentials and pauses read afterwards are
@@ -161,7 +169,10 @@ func (s *Store) scanHead(ctx context.Context, r Reader, from string) (h Head, er
 		return h, errNewer(version)
 	}
 	if now.Valid {
-		s.offset.Store(int64(time.UnixMicro(now.Int64).Sub(s.opts.Clock())))
+		s.origin.Store(now.Int64 - time.Since(started).Microseconds())
+		h.now = time.UnixMicro(now.Int64).UTC()
+	} else {
+		h.now = s.Now()
 	}
 	return h, err
 }

@@ -154,7 +154,7 @@ func (s *Store) begin() (tx *Tx, err error) {
 		return nil, err
 	}
 	tx.head, err = s.readHead(ctx, tx.Reader, s.dialect.lockedHead)
-	tx.before, tx.Now = tx.head, s.Now()
+	tx.before, tx.Now = tx.head, tx.head.now
 	return tx, err
 }
 

@@ -7,7 +7,6 @@ import (
 	"crypto"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -23,6 +22,7 @@ import (
 	"github.com/proviso/proviso/internal/config"
 	"github.com/proviso/proviso/internal/identity"
 	"github.com/proviso/proviso/internal/keys"
+	"github.com/proviso/proviso/internal/loopback"
 	"github.com/proviso/proviso/internal/server"
 	"github.com/proviso/proviso/internal/shop"
 	"github.com/proviso/proviso/internal/store"
@@ -224,18 +224,12 @@ func Eventually(t testing.TB, what string, done func() bool) {
 	}
 }
 
-var lastPort atomic.Int32
-
-// FreeAddress returns a loopback address that stays free across a restart. Its
-// port is below those that the kernel hands out, in a range chosen by process id.
+// FreeAddress returns a loopback address that stays free across a restart.
 func FreeAddress(t testing.TB) string {
 	t.Helper()
-	for range 1000 {
-		address := fmt.Sprint("127.0.0.1:", 10000+(os.Getpid()*509+int(lastPort.Add(1)))%22000)
-		if listener, err := net.Listen("tcp", address); err == nil && listener.Close() == nil {
-			return address
-		}
+	address, err := loopback.FreeAddress()
+	if err != nil {
+		t.Fatal(err)
 	}
-	t.Fatal("no free port")
-	return ""
+	return address
 }

@@ -62,14 +62,14 @@ func (b *Bed) Want(status proviso.Status) func(*proviso.Action, error) *proviso.
 }
 
 // WantProblem is like [Bed.Want], and requires a refusal.
-func (b *Bed) WantProblem(status int, code string) func(any, error) *proviso.Problem {
-	return func(got any, err error) *proviso.Problem {
+func (b *Bed) WantProblem(status int, code string) func(any, error) proviso.Problem {
+	return func(got any, err error) proviso.Problem {
 		b.T.Helper()
 		p, ok := errors.AsType[*proviso.Problem](err)
 		if !ok || p.Status != status || p.Code != code {
 			b.T.Fatalf("got %+v, %v; want the problem %d %s", got, err, status, code)
 		}
-		return p
+		return *p
 	}
 }
 
