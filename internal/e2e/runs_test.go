@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -279,4 +280,15 @@ func TestRunsBeyondThePoolAreRefusedAndOthersGoOn(t *testing.T) {
 		t.Errorf("while alice had the only worker, bob got %+v", refusal)
 	}
 	wantRun(bed, runOK)(bob.StartRun(ctx, proviso.RunRequest{Code: "1"}))
+}
+
+func TestRunSettingsAndProtectionsAreChecked(t *testing.T) {
+	t.Parallel()
+	bed := testbed.New(t, "")
+	if out := bed.Run("check"); runtime.GOOS == "linux" && !strings.Contains(out, "scripts are confined, with memory cap") || !strings.Contains(out, "scripts are") {
+		t.Errorf("check says:\n%s", out)
+	}
+	if _, stderr, code := bed.Set("sandbox: {limits: {memory: 64}}").Try("check"); code != 1 || !strings.Contains(stderr, "from 1MiB") {
+		t.Errorf("exit %d: %s", code, stderr)
+	}
 }

@@ -113,7 +113,9 @@ func (p *process) take(ctx context.Context, request wire.Request) (turn wire.Tur
 	before := confine.CPUTime(p.cmd.Process.Pid)
 	used := func() time.Duration { return confine.CPUTime(p.cmd.Process.Pid) - before }
 	p.watchdog.watch(func() bool { return used() > request.CPU+killGrace || ctx.Err() != nil })
-	if err = wire.Write(p.in, request); err == nil {
+	err = wire.Write(p.in, request)
+	heard := err == nil
+	if heard {
 		// Escaping can make a byte six.
 		err = wire.Read(p.reader, 6*(p.limits.Transfer+p.limits.Result+p.limits.Logs)+100*p.limits.Calls+1<<16, &turn)
 	}
@@ -128,6 +130,8 @@ func (p *process) take(ctx context.Context, request wire.Request) (turn wire.Tur
 		return turn, 0, context.Cause(ctx)
 	case stopped:
 		return turn, 0, p.limits.Exceeded(wire.CPU)
+	case !heard: // it was dead before this turn
+		return turn, 0, errLost
 	case errors.As(err, &crash) && strings.Contains(string(crash), "stack exceeds"):
 		return turn, 0, p.limits.Exceeded(wire.Stack)
 	case errors.As(err, &crash) && strings.Contains(string(crash), "memory"):

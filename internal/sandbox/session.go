@@ -82,7 +82,7 @@ func (s *session) catchUp(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-		} else if err != errLost { //nolint:errorlint // the bare error means that it died in another run's turn
+		} else if err != errLost { //nolint:errorlint // the bare error means that it did not die in this run's turn
 			if s.losses++; s.losses == maxLosses {
 				return &Error{Code: wire.CodeCrashed, Message: fmt.Sprintf("The script crashed the sandbox: %v.", err)}
 			}

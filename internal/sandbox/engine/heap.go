@@ -79,12 +79,16 @@ func (h *heap) takeImage() {
 // reset puts every byte back as the image has it, and frees all else. With no
 // image, that is everything.
 func (h *heap) reset() {
+	grown := len(h.blocks) > 4*len(h.image)
 	for block := range h.blocks {
 		if _, kept := h.image[block]; !kept {
 			libc.Xfree(thread, block)
+			delete(h.blocks, block)
 		}
 	}
-	h.blocks, h.used = make(map[uintptr]int, len(h.image)), 0
+	if h.used = 0; grown { // a map never shrinks
+		h.blocks = map[uintptr]int{}
+	}
 	for block, content := range h.image {
 		h.blocks[block] = copy(view(block, len(content)), content)
 		h.used += len(content)

@@ -58,13 +58,13 @@ func Compile(source string) (*Script, *wire.Error) {
 func transform(body string, sourceMap api.SourceMap) api.TransformResult {
 	return api.Transform(head+body+tail, api.TransformOptions{
 		Loader:        api.LoaderTS,
-		Target:        api.ES2023,
 		LegalComments: api.LegalCommentsNone,
 		LogLevel:      api.LogLevelSilent,
 		Sourcemap:     sourceMap,
-		// With no template literals no string spans lines, so the output's
-		// indentation shows where each statement begins.
-		Supported: map[string]bool{"template-literal": false, "regexp-set-notation": true},
+		// The engine has no decorators and no using. It has template literals,
+		// but without them no string spans lines, so the output's indentation
+		// shows where each statement begins.
+		Supported: map[string]bool{"decorators": false, "using": false, "template-literal": false},
 	})
 }
 
