@@ -120,7 +120,7 @@ func earlier(ctx context.Context, from store.Reader, fresh store.Run) (row store
 	switch row, err = from.RunByKey(ctx, fresh.Key); {
 	case errors.Is(err, store.ErrNotFound):
 		return row, false, nil
-	case err == nil && !bytes.Equal(row.Request, fresh.Request):
+	case err == nil && row.Request != nil && !bytes.Equal(row.Request, fresh.Request): // nil once erased
 		err = problem.New(http.StatusConflict, "idempotency_key_reused",
 			"This idempotency key was used for a different script, run %s. Use a new key for a new script.", row.ID)
 	}

@@ -87,7 +87,9 @@ func (r *Runner) view(ctx context.Context, row store.Run, replayed bool) (run *p
 		return nil, err
 	}
 	_, out, err := audit.ReadPayload[outcome](record)
-	if err != nil {
+	if errors.Is(err, audit.ErrErased) {
+		return run, nil
+	} else if err != nil {
 		return nil, err
 	}
 	run.Result, run.Error, run.Logs = json.RawMessage(out.Result), out.Error, append(run.Logs, out.Logs...)

@@ -2,6 +2,8 @@
 
 package worker
 
-// shadow is how many bytes the process needs for each that it uses. The race
-// detector keeps its own record of every one.
-const shadow = 8
+// The race detector makes frames larger, and keeps its own record of every byte.
+const (
+	maxGoStack = 128 << 20
+	shadow     = 8
+)

@@ -18,10 +18,6 @@ import (
 	"github.com/proviso/proviso/internal/sandbox/wire"
 )
 
-// maxGoStack holds the engine's deepest recursion with room to spare. Only
-// esbuild, on absurdly nested source, gets to the end of it.
-const maxGoStack = 64 << 20
-
 // A worker holds the runs that are waiting for an answer.
 type worker struct {
 	limits wire.Limits
