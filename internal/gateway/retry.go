@@ -65,7 +65,7 @@ func (r retry) earlier(ctx context.Context, from store.Reader, now time.Time) (a
 		case errors.Is(err, store.ErrNotFound):
 		case err != nil:
 			return nil, false, err
-		case !bytes.Equal(claim.Request, r.request):
+		case len(claim.Request) > 0 && !bytes.Equal(claim.Request, r.request): // erasure empties it
 			return nil, false, problem.New(http.StatusConflict, "idempotency_key_reused",
 				"This idempotency key was used for a different request, action %s. Use a new key for a new request.", claim.Action)
 		default:

@@ -9,6 +9,7 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/proviso/proviso"
 	"github.com/proviso/proviso/internal/call"
 	"github.com/proviso/proviso/internal/jws"
 	"github.com/proviso/proviso/internal/keys"
@@ -25,7 +26,7 @@ func (w *work) send(ctx context.Context, a *action) upstream.Reply {
 	if !a.state.Write {
 		return w.do(ctx, a.grounds.Decision.Call, nil)
 	}
-	return w.do(ctx, a.grounds.Decision.Call, &upstream.Write{Action: a.ID, Permit: func(method, path string, body []byte) (string, error) {
+	return w.do(ctx, a.grounds.Decision.Call, &upstream.Write{Action: a.ID, Retry: a.Status == proviso.Unknown, Permit: func(method, path string, body []byte) (string, error) {
 		return w.permits.Sign(jws.Permit{
 			Write: w.claims(a, a.state.Leased), Expiry: a.state.Leased.Add(permitLife).Unix(), Nonce: rand.Text(),
 			Method: method, Path: path, BodyHash: jws.Hash(body),

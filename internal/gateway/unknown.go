@@ -46,8 +46,9 @@ func (g *Gateway) inquire(ctx context.Context, a *action) error {
 	if err != nil || w.released == nil {
 		return err
 	}
-	// A retry that is refused says nothing about the first send.
-	if reply := w.send(context.WithoutCancel(ctx), a); reply.Outcome == upstream.Applied {
+	// A retry that is refused says nothing about the first send, unless the
+	// upstream has barred that one for good.
+	if reply := w.send(context.WithoutCancel(ctx), a); reply.Outcome == upstream.Applied || reply.Outcome == upstream.Void {
 		o := w.outcomeOf(a, reply)
 		o.note.Source = "retry"
 		g.settle(context.WithoutCancel(ctx), a, o)
