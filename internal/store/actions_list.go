@@ -16,14 +16,40 @@ type Filter struct {
 	Resource []byte
 	// Reviewers, if not nil, keeps actions about which one of these roles was asked.
 	Reviewers []string
-	// Before keeps actions whose Seq is smaller.
-	Before int64
-	Limit  int
+	// From and Before keep actions whose Seq is at least the one and below the other.
+	From, Before int64
+	Limit        int
 }
 
 // Actions lists actions, newest first.
 func (r Reader) Actions(ctx context.Context, f Filter) ([]*Action, error) {
-	where, args := "1 = 1", []any{}
+	return r.matching(ctx, f, "")
+}
+
+// matching adds suffix to the columns that it compares. With " || ''" no index
+// on them applies, which leaves the planner the one that the caller has in mind.
+func (r Reader) matching(ctx context.Context, f Filter, suffix string) ([]*Action, error) {
+	where, args := r.where(f, suffix)
+	return list(ctx, r, scanAction, selectActions+where+" ORDER BY seq DESC LIMIT ?", append(args, f.Limit)...)
+}
+
+// Oldest lists actions of an open status, oldest first, and counts them all,
+// also those before f.From.
+func (r Reader) Oldest(ctx context.Context, f Filter) (page []*Action, total int, err error) {
+	if f.Limit > 0 {
+		where, args := r.where(f, "")
+		if page, err = list(ctx, r, scanAction, selectActions+where+" ORDER BY seq LIMIT ?", append(args, f.Limit)...); err != nil {
+			return nil, 0, err
+		}
+	}
+	f.From = 0
+	where, args := r.where(f, "")
+	total, err = column[int](r.row(ctx, "SELECT count(*) FROM actions"+where, args...))
+	return page, total, err
+}
+
+func (r Reader) where(f Filter, suffix string) (where string, args []any) {
+	where = " WHERE 1 = 1"
 	and := func(applies bool, condition string, values ...any) {
 		if applies {
 			where += " AND " + condition
@@ -31,14 +57,15 @@ func (r Reader) Actions(ctx context.Context, f Filter) ([]*Action, error) {
 		}
 	}
 	and(f.Status != "", "status = ?", string(f.Status))
-	and(f.Agent != "", "agent = ?", f.Agent)
+	and(f.Agent != "", "agent"+suffix+" = ?", f.Agent)
 	and(f.Capability != "", "capability = ?", f.Capability)
 	and(f.Resource != nil, "resource = ?", f.Resource)
 	and(f.Before > 0, "seq < ?", f.Before)
+	and(f.From > 0, "seq >= ?", f.From)
 	// Open actions are few, so they are found by their index and then sorted.
 	and(f.Status.Open(), "seq IN (SELECT seq FROM actions WHERE due IS NOT NULL)")
 	if f.User != nil {
-		and(true, "user_id = ?", *f.User)
+		and(true, "user_id"+suffix+" = ?", *f.User)
 	}
 	if f.Reviewers != nil {
 		var roles []any
@@ -47,5 +74,5 @@ func (r Reader) Actions(ctx context.Context, f Filter) ([]*Action, error) {
 		}
 		and(true, "reviewers <> '' AND (1 = 0"+strings.Repeat(" OR "+r.dialect.contains("reviewers"), len(roles))+")", roles...)
 	}
-	return list(ctx, r, scanAction, selectActions+" WHERE "+where+" ORDER BY seq DESC LIMIT ?", append(args, f.Limit)...)
+	return where, args
 }

@@ -1,0 +1,58 @@
+// Package notify tells people that something needs them: by webhook, Slack or
+// mail, through an outbox in the store. A message carries a link to the console,
+// and nothing that could approve.
+package notify
+
+import (
+	"encoding/hex"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/proviso/proviso/internal/audit"
+	"github.com/proviso/proviso/internal/config"
+	"github.com/proviso/proviso/internal/policy"
+	"github.com/proviso/proviso/internal/store"
+)
+
+// Channels are the configured destinations, by name. Each method returns the
+// notifications that one log entry calls for.
+type Channels map[string]*config.Channel
+
+// Pending is for a decision that asks people with these roles.
+func (all Channels) Pending(e audit.Entry, roles []string) []store.Notification {
+	return all.tell(config.EventPending, e, "", func(c *config.Channel) bool {
+		return len(c.Roles) == 0 || len(roles) == 0 || slices.ContainsFunc(roles, func(role string) bool { return slices.Contains(c.Roles, role) })
+	}, e.Action, strconv.FormatInt(e.Index, 10))
+}
+
+// Unknown is for an outcome that is unknown.
+func (all Channels) Unknown(e audit.Entry) []store.Notification {
+	return all.tell(config.EventUnknown, e, "", func(*config.Channel) bool { return true }, e.Action)
+}
+
+// Charged is for a released action's charge to a limit. A total that stays high
+// gives the same id, and so one notification, for each window or day.
+func (all Channels) Charged(e audit.Entry, charge policy.Charge, denies bool) []store.Notification {
+	if len(all) == 0 {
+		return nil
+	}
+	period := e.Time.Truncate(min(charge.Within, 24*time.Hour))
+	return all.tell(config.EventLimit, e, charge.Limit, func(c *config.Channel) bool {
+		mark := c.Threshold * float64(charge.Max)
+		crosses := float64(charge.Used) < mark && float64(charge.Used+charge.Amount) >= mark
+		return crosses && (c.Limits == nil && denies || slices.Contains(c.Limits, charge.Limit))
+	}, charge.Limit, charge.Per, strconv.FormatInt(period.Unix(), 10))
+}
+
+// tell makes a notification for each channel that wants it. Its id is a hash of
+// what it is about, so the outbox takes it once.
+func (all Channels) tell(event string, e audit.Entry, limit string, wants func(*config.Channel) bool, about ...string) (due []store.Notification) {
+	for name, c := range all {
+		if slices.Contains(c.Events, event) && wants(c) {
+			id := "msg_" + hex.EncodeToString(store.Key(append([]string{name, event}, about...)...))
+			due = append(due, store.Notification{ID: id, Channel: name, Event: event, Entry: e.Index, Limit: limit, Created: e.Time})
+		}
+	}
+	return due
+}

@@ -1,0 +1,120 @@
+package notify
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/proviso/proviso/internal/config"
+	"github.com/proviso/proviso/internal/gateway"
+	"github.com/proviso/proviso/internal/policy"
+	"github.com/proviso/proviso/internal/store"
+)
+
+// A message is a notification, ready to send. Its JSON is a webhook's body.
+type message struct {
+	ID        string    `json:"-"`
+	Type      string    `json:"type"`
+	Timestamp time.Time `json:"timestamp"`
+	Data      data      `json:"data"`
+}
+
+type data struct {
+	Gateway    string    `json:"gateway"`
+	URL        string    `json:"url"`
+	Action     string    `json:"action"`
+	Capability string    `json:"capability"`
+	Agent      string    `json:"agent"`
+	User       string    `json:"user"`
+	Summary    string    `json:"summary,omitempty"`
+	Asks       []ask     `json:"asks,omitempty"`
+	ExpiresAt  time.Time `json:"expires_at,omitzero"`
+	Limit      *total    `json:"limit,omitzero"`
+}
+
+type ask struct {
+	Name      string   `json:"name"`
+	Reason    string   `json:"reason,omitempty"`
+	By        []string `json:"by"`
+	Approvals int      `json:"approvals"`
+}
+
+type total struct {
+	Name     string `json:"name"`
+	Per      string `json:"per,omitempty"`
+	Used     int64  `json:"used"`
+	Max      int64  `json:"max"`
+	Currency string `json:"currency,omitempty"`
+}
+
+var types = map[string]string{config.EventPending: "action.pending", config.EventUnknown: "action.unknown", config.EventLimit: "limit.nearly_spent"}
+
+// compose reads a message from the log, so that what has been erased is not sent.
+func compose(ctx context.Context, g *gateway.Gateway, console string, n store.Notification) (*message, error) {
+	s := g.Store()
+	step, err := gateway.ReadStep(ctx, s.Reader, n.Entry)
+	if err != nil {
+		return nil, err
+	}
+	action, err := s.Action(ctx, step.Action)
+	if err == nil && n.Event == config.EventUnknown {
+		step, err = gateway.ReadStep(ctx, s.Reader, action.Decision)
+	}
+	if err != nil {
+		return nil, errors.New("its action could not be read")
+	}
+	d := cmp.Or(step.Decision, &policy.Decision{})
+	m := &message{ID: n.ID, Type: types[n.Event], Timestamp: n.Created, Data: data{
+		Gateway: g.Setup().Name, URL: console + "/actions/" + action.ID,
+		Action: action.ID, Capability: action.Capability, Agent: action.Agent, User: action.User, Summary: d.Summary,
+	}}
+	switch n.Event {
+	case config.EventPending:
+		for _, q := range d.Asks {
+			m.Data.Asks = append(m.Data.Asks, ask{q.Name, q.Reason, q.By, q.Approvals})
+			if expires := action.Created.Add(q.Expires); m.Data.ExpiresAt.IsZero() || expires.Before(m.Data.ExpiresAt) {
+				m.Data.ExpiresAt = expires
+			}
+		}
+	case config.EventLimit:
+		m.Data.URL, m.Data.Limit = console+"/overview", &total{Name: n.Limit}
+		if i := slices.IndexFunc(d.Charges, func(c policy.Charge) bool { return c.Limit == n.Limit }); i >= 0 {
+			c := d.Charges[i]
+			*m.Data.Limit = total{c.Limit, c.Per, c.Used + c.Amount, c.Max, g.Setup().Policy.Capability(action.Capability).Currency(c.Limit)}
+		}
+	}
+	return m, nil
+}
+
+// prose is the message for people. All that an agent or a user may have had a
+// hand in is made one short, visible line that links to nothing.
+func (m *message) prose() (title string, lines []string) {
+	d := m.Data
+	what, who := cmp.Or(inert(d.Summary), d.Capability), "Asked by "+d.Agent
+	if d.User != "" {
+		who += " for " + inert(d.User)
+	}
+	switch m.Type {
+	case types[config.EventPending]:
+		lines = []string{who + ". Nothing has happened yet."}
+		for _, a := range d.Asks {
+			lines = append(lines, fmt.Sprintf("%s (%s; needs %d of: %s)", a.Reason, a.Name, a.Approvals, strings.Join(a.By, ", ")))
+		}
+		if !d.ExpiresAt.IsZero() {
+			lines = append(lines, "Expires "+d.ExpiresAt.Format("2 Jan 2006, 15:04 UTC")+".")
+		}
+		return "Approval needed: " + what, lines
+	case types[config.EventUnknown]:
+		return "Outcome unknown: " + what, []string{who + ".", "It may or may not have been applied. Until that is known, it counts against its limits and holds up other writes to its resource."}
+	}
+	l := d.Limit
+	standing := policy.Quantity(l.Used, l.Currency) + " of " + policy.Quantity(l.Max, l.Currency) + " is spent"
+	if l.Per != "" {
+		standing += " for " + inert(l.Per)
+	}
+	return "Limit nearly spent: " + l.Name, []string{standing + ".", "The latest action: " + what + ". " + who + "."}
+}

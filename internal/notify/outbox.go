@@ -1,0 +1,162 @@
+package notify
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/proviso/proviso/internal/config"
+	"github.com/proviso/proviso/internal/gateway"
+	"github.com/proviso/proviso/internal/store"
+)
+
+const (
+	// Patience is how long a notification is tried, and Kept how long its row stays.
+	Patience = 24 * time.Hour
+	Kept     = 7 * 24 * time.Hour
+
+	attemptTimeout = 10 * time.Second
+	lease          = attemptTimeout + 5*time.Second
+	// The gaps between attempts double from the first to the last.
+	firstRetry, lastRetry = time.Second, 10 * time.Minute
+)
+
+// An Outbox delivers the stored notifications, each at least once.
+type Outbox struct {
+	gateway  *gateway.Gateway
+	log      *slog.Logger
+	attempts *prometheus.CounterVec
+	settings atomic.Pointer[settings]
+	wake     chan struct{}
+}
+
+type settings struct {
+	channels Channels
+	console  string
+}
+
+// NewOutbox returns an outbox with no channels.
+func NewOutbox(g *gateway.Gateway, log *slog.Logger, metrics prometheus.Registerer) *Outbox {
+	o := &Outbox{gateway: g, log: log, wake: make(chan struct{}, 1)}
+	o.attempts = promauto.With(metrics).NewCounterVec(prometheus.CounterOpts{
+		Name: "proviso_notification_attempts_total", Help: "Attempts to deliver a notification, by channel and result: delivered, failed or abandoned.",
+	}, []string{"channel", "result"})
+	o.Configure(nil, "")
+	return o
+}
+
+// Configure sets the channels, and the console's URL for the links.
+func (o *Outbox) Configure(channels Channels, console string) {
+	o.settings.Store(&settings{channels, console})
+}
+
+// Channels returns the channels in force.
+func (o *Outbox) Channels() Channels { return o.settings.Load().channels }
+
+// Wake has the outbox look for work now.
+func (o *Outbox) Wake() {
+	select {
+	case o.wake <- struct{}{}:
+	default:
+	}
+}
+
+// Run delivers until ctx ends. Each channel has a worker of its own, so one that
+// hangs holds up no other.
+func (o *Outbox) Run(ctx context.Context) {
+	var workers sync.WaitGroup
+	defer workers.Wait()
+	var busy sync.Map
+	for ticks := time.Tick(time.Second); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticks:
+		case <-o.wake:
+		}
+		for name := range o.Channels() {
+			if _, taken := busy.LoadOrStore(name, true); !taken {
+				workers.Go(func() {
+					defer busy.Delete(name)
+					if err := o.drain(ctx, name); err != nil && ctx.Err() == nil {
+						o.log.Error("background work failed", "task", "notify", "channel", name, "error", err)
+					}
+				})
+			}
+		}
+	}
+}
+
+// drain delivers what is due on a channel, and stops at the first failure.
+func (o *Outbox) drain(ctx context.Context, name string) error {
+	s := o.gateway.Store()
+	for {
+		now := o.settings.Load()
+		n, err := s.DueNotification(ctx, name) // so that an idle outbox never takes the lock
+		if err == nil && now.channels[name] != nil {
+			err = s.Write(ctx, func(tx *store.Tx) (err error) {
+				n, err = tx.LeaseNotification(name, lease)
+				return err
+			})
+		}
+		if errors.Is(err, store.ErrNotFound) || now.channels[name] == nil {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		// A crash here leaves it leased. It is sent again, under the same id, when that ends.
+		failure := o.send(ctx, now, n)
+		if err := o.conclude(context.WithoutCancel(ctx), n, failure); err != nil {
+			return err
+		}
+		if failure != nil {
+			select {
+			case <-ctx.Done():
+			case <-time.After(retryAfter(failure)):
+			}
+			return nil
+		}
+	}
+}
+
+func (o *Outbox) send(ctx context.Context, s *settings, n store.Notification) error {
+	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
+	defer cancel()
+	m, err := compose(ctx, o.gateway, s.console, n)
+	if err != nil {
+		return err
+	}
+	return deliver(ctx, s.channels[n.Channel], m)
+}
+
+func deliver(ctx context.Context, c *config.Channel, m *message) error {
+	switch {
+	case c.Webhook != nil:
+		return postWebhook(ctx, c.Webhook, m)
+	case c.Slack != nil:
+		return postSlack(ctx, c.Slack, m)
+	}
+	return sendMail(ctx, c.Email, m)
+}
+
+// conclude records an attempt, and schedules the next if it failed.
+func (o *Outbox) conclude(ctx context.Context, n store.Notification, failure error) error {
+	s := o.gateway.Store()
+	result, why, next := "delivered", "", time.Time{}
+	if failure != nil {
+		result, why = "failed", shorten(failure.Error(), 300)
+		next = s.Now().Add(max(min(firstRetry<<min(n.Attempts-1, 20), lastRetry), retryAfter(failure)))
+		if next.Sub(n.Created) > Patience {
+			result, next = "abandoned", time.Time{}
+		}
+		o.log.Warn("a notification was not delivered", "channel", n.Channel, "id", n.ID, "attempt", n.Attempts, "result", result, "error", why)
+	}
+	o.attempts.WithLabelValues(n.Channel, result).Inc()
+	return s.Write(ctx, func(tx *store.Tx) error { return tx.EndAttempt(n, why, next) })
+}

@@ -1,0 +1,39 @@
+package runs
+
+import (
+	"context"
+
+	"github.com/proviso/proviso"
+	"github.com/proviso/proviso/internal/audit"
+	"github.com/proviso/proviso/internal/identity"
+	"github.com/proviso/proviso/internal/store"
+)
+
+// A Record is a run with its script and every call that it made, reads too.
+type Record struct {
+	*proviso.Run
+	Source string
+	Calls  []*store.Action
+}
+
+// Record returns the record of a run that the caller may see.
+func (r *Runner) Record(ctx context.Context, caller *identity.Caller, id string) (*Record, error) {
+	run, err := r.Run(ctx, caller, id, 0)
+	if err != nil {
+		return nil, err
+	}
+	row, err := r.store.Run(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	first, err := r.store.Record(ctx, row.Seq)
+	if err != nil {
+		return nil, err
+	}
+	_, from, err := audit.ReadPayload[origin](first)
+	if err != nil {
+		return nil, err
+	}
+	calls, err := r.store.RunActions(ctx, row)
+	return &Record{Run: run, Source: from.Code, Calls: calls}, err
+}

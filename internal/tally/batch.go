@@ -1,0 +1,253 @@
+package tally
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/proviso/proviso"
+	"github.com/proviso/proviso/internal/audit"
+	"github.com/proviso/proviso/internal/notify"
+	"github.com/proviso/proviso/internal/policy"
+	"github.com/proviso/proviso/internal/store"
+)
+
+// watched is how many of each limit's fullest totals, and of its latest, are kept.
+const watched = 10
+
+// A batch is what a stretch of the log comes to. Entries are folded in memory,
+// so a busy second costs few more rows than a quiet one.
+type batch struct {
+	next     int64
+	now      time.Time
+	channels notify.Channels
+
+	counts        map[minute]int64
+	terms         map[posting]struct{}
+	totals        map[string]map[string]store.Watched // by limit, then by its `per`
+	used          map[string]time.Time
+	notifications []store.Notification
+
+	begun map[string]origin // the actions that begin in this batch
+	later []audit.Entry     // entries about the others
+}
+
+type minute struct {
+	start      int64 // in minutes since 1970
+	kind, name string
+}
+
+type posting struct {
+	store.Term
+	block int64
+}
+
+type origin struct {
+	seq     int64
+	created time.Time
+}
+
+// decision is the part of a decision's payload that is counted. It leaves the
+// rest undecoded, since every action passes here.
+type decision struct {
+	Rules   []policy.RuleResult `json:"rules"`
+	Asks    []asked             `json:"asks"`
+	Charges []struct {
+		Limit  string `json:"limit"`
+		Per    string `json:"per"`
+		Amount int64  `json:"amount"`
+		Max    int64  `json:"max"`
+		Used   int64  `json:"used"`
+		Within string `json:"within"`
+		Ask    *asked `json:"ask"`
+	} `json:"charges"`
+}
+
+type asked struct {
+	By []string `json:"by"`
+}
+
+func newBatch(from int64, channels notify.Channels, now time.Time) *batch {
+	return &batch{
+		next: from, now: now, channels: channels, counts: map[minute]int64{}, terms: map[posting]struct{}{},
+		totals: map[string]map[string]store.Watched{}, used: map[string]time.Time{}, begun: map[string]origin{},
+	}
+}
+
+func (b *batch) read(ctx context.Context, r store.Reader) error {
+	err := r.ScanLog(ctx, b.next, batchSize, func(index int64, entry, payload []byte) {
+		b.next = index + 1
+		// Damage is for `audit verify` to report. Here it must not stop notifications.
+		var e audit.Entry
+		if json.Unmarshal(entry, &e) == nil {
+			b.add(e, payload)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	for _, e := range b.later {
+		if a, err := r.Action(ctx, e.Action); err == nil {
+			b.place(e, origin{a.Seq, a.Created})
+		} else if !errors.Is(err, store.ErrNotFound) {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b *batch) add(e audit.Entry, payload []byte) {
+	first := e.Type == audit.Decision && e.Previous == 0
+	if e.Credential != "" && (first || e.Type == audit.RunStart) {
+		b.used[e.Credential] = e.Time
+	}
+	if e.Action == "" {
+		return
+	}
+	if first {
+		b.begun[e.Action] = origin{e.Index, e.Time}
+		b.count(e, Verdict, string(e.Status), 1)
+		b.post(e.Index, store.ByAgent, e.Agent)
+		b.post(e.Index, store.ByUser, e.User)
+		b.post(e.Index, store.ByCapability, e.Capability)
+	}
+	if from, ok := b.begun[e.Action]; ok {
+		b.place(e, from)
+	} else {
+		b.later = append(b.later, e)
+	}
+	switch {
+	case e.Type == audit.Decision:
+		var p struct {
+			Data struct {
+				Decision decision `json:"decision"`
+			} `json:"data"`
+		}
+		if json.Unmarshal(payload, &p) == nil { // not if it was erased
+			b.addDecision(e, &p.Data.Decision)
+		}
+	case e.Type == audit.Outcome && e.Status == proviso.Unknown:
+		b.notify(b.channels.Unknown(e))
+	}
+}
+
+// place does what needs to know where and when an entry's action began.
+func (b *batch) place(e audit.Entry, from origin) {
+	switch {
+	case !e.Status.Open():
+		b.post(from.seq, store.ByStatus, string(e.Status))
+	case e.Status == proviso.Pending:
+		b.post(from.seq, store.ByAsked, "")
+	case e.Type == audit.Decision && e.Previous != 0: // released by people
+		wait := e.Time.Sub(from.created)
+		place, _ := slices.BinarySearch(Waits, wait+1)
+		b.count(e, Wait, strconv.Itoa(place), 1)
+		b.count(e, Waited, "", int64(wait.Round(time.Second).Seconds()))
+	}
+}
+
+func (b *batch) addDecision(e audit.Entry, d *decision) {
+	for _, rule := range d.Rules {
+		if rule.Fired && e.Previous == 0 {
+			b.count(e, Rule, string(rule.Effect)+"\t"+e.Capability+"\t"+rule.Name, 1)
+		}
+	}
+	if e.Status == proviso.Pending {
+		var roles []string
+		for _, ask := range d.Asks {
+			roles = append(roles, ask.By...)
+		}
+		b.notify(b.channels.Pending(e, roles))
+	}
+	if e.Status != proviso.Sending {
+		return
+	}
+	for _, c := range d.Charges {
+		within, _ := time.ParseDuration(c.Within)
+		b.count(e, Spent, c.Limit, c.Amount)
+		if b.totals[c.Limit] == nil {
+			b.totals[c.Limit] = map[string]store.Watched{}
+		}
+		full := min(1000*float64(c.Used+c.Amount)/float64(max(c.Max, 1)), 1e9)
+		b.totals[c.Limit][c.Per] = store.Watched{Limit: c.Limit, Decision: e.Index, Permille: int64(full), Lapses: e.Time.Add(within)}
+		b.notify(b.channels.Charged(e, policy.Charge{Limit: c.Limit, Per: c.Per, Amount: c.Amount, Max: c.Max, Used: c.Used, Within: within}, c.Ask == nil))
+	}
+}
+
+func (b *batch) count(e audit.Entry, kind, name string, n int64) {
+	b.counts[minute{e.Time.Unix() / 60, kind, name}] += n
+}
+
+func (b *batch) post(seq int64, field, value string) {
+	b.terms[posting{store.Term{Field: field, Value: value}, seq / store.BlockSize}] = struct{}{}
+}
+
+// notify leaves out old news, which a first pass over a long log would bring up.
+func (b *batch) notify(all []store.Notification) {
+	for _, n := range all {
+		if b.now.Sub(n.Created) < notify.Patience {
+			b.notifications = append(b.notifications, n)
+		}
+	}
+}
+
+func (b *batch) store(tx *store.Tx) error {
+	for counter, n := range b.periods() {
+		if err := tx.AddCount(counter, n); err != nil {
+			return err
+		}
+	}
+	for p := range b.terms {
+		if err := tx.AddTerm(p.Term, p.block); err != nil {
+			return err
+		}
+	}
+	for limit, totals := range b.totals {
+		if err := watch(tx, limit, totals); err != nil {
+			return err
+		}
+	}
+	for id, at := range b.used {
+		if err := tx.SetLastUse(id, at); err != nil {
+			return err
+		}
+	}
+	for _, n := range b.notifications {
+		if err := tx.AddNotification(n); err != nil {
+			return err
+		}
+	}
+	return tx.SetTallied(b.next)
+}
+
+// periods adds the minutes up for each span that reaches back to them.
+func (b *batch) periods() map[store.Counter]int64 {
+	periods := map[store.Counter]int64{}
+	for m, n := range b.counts {
+		for _, span := range Spans {
+			if start := time.Unix(m.start*60, 0).Truncate(span.Grain); !start.Before(span.From(b.now)) {
+				periods[store.Counter{Grain: span.Grain, Start: start, Kind: m.kind, Name: m.name}] += n
+			}
+		}
+	}
+	return periods
+}
+
+// watch stores the fullest of the totals that a batch added to.
+func watch(tx *store.Tx, limit string, totals map[string]store.Watched) error {
+	fullest := slices.SortedFunc(maps.Keys(totals), func(a, b string) int { return cmp.Compare(totals[b].Permille, totals[a].Permille) })
+	for _, per := range fullest[:min(len(fullest), watched)] {
+		total := totals[per]
+		total.Key = store.Key(limit, per)
+		if err := tx.Watch(total); err != nil {
+			return err
+		}
+	}
+	return tx.TrimWatched(limit, watched)
+}

@@ -1,0 +1,80 @@
+// Package tally follows the log, and derives from it all that the console counts
+// and searches by, and the notifications that are due. No action waits for it.
+//
+// Its cursor moves in the transaction that stores what was derived, so each
+// entry counts once, through crashes and among replicas.
+package tally
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/proviso/proviso/internal/notify"
+	"github.com/proviso/proviso/internal/store"
+)
+
+const (
+	every = time.Second
+	// batchSize bounds the entries of one transaction, and so how long it holds the lock.
+	batchSize = 4096
+)
+
+// Follow keeps up with the log until ctx ends.
+func Follow(ctx context.Context, s *store.Store, outbox *notify.Outbox, log *slog.Logger) {
+	ticks := time.Tick(every)
+	var pruned time.Time
+	for failing := false; ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticks:
+		}
+		err := CatchUp(ctx, s, outbox)
+		if err == nil && time.Since(pruned) > time.Hour {
+			pruned, err = time.Now(), s.Write(ctx, prune)
+		}
+		if err != nil && !failing && ctx.Err() == nil {
+			log.Error("background work failed", "task", "tally", "error", err)
+		}
+		failing = err != nil
+	}
+}
+
+// CatchUp tallies all that the log holds.
+func CatchUp(ctx context.Context, s *store.Store, outbox *notify.Outbox) error {
+	for {
+		from, err := s.Tallied(ctx)
+		if err != nil {
+			return err
+		}
+		b := newBatch(from, outbox.Channels(), s.Now())
+		if err := b.read(ctx, s.Reader); err != nil || b.next == from {
+			return err
+		}
+		err = s.Write(ctx, func(tx *store.Tx) error {
+			if now, err := tx.Tallied(ctx); err != nil || now != from { // another replica was first
+				return err
+			}
+			return b.store(tx)
+		})
+		if err != nil {
+			return err
+		}
+		if len(b.notifications) > 0 {
+			outbox.Wake()
+		}
+		if b.next-from < batchSize {
+			return nil
+		}
+	}
+}
+
+func prune(tx *store.Tx) error {
+	for _, span := range Spans {
+		if err := tx.DropCounts(span.Grain, span.From(tx.Now)); err != nil {
+			return err
+		}
+	}
+	return tx.DropNotifications(tx.Now.Add(-notify.Kept))
+}
