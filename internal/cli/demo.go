@@ -14,6 +14,6 @@ func demoCommand(*app) *cobra.Command {
 		Use: "demo", Short: "Tell the whole story, offline, with the real gateway and a built-in shop", Args: takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error { return demo.Run(cmd.Context(), os.Stdout, serve) },
 	}
-	cmd.Flags().BoolVar(&serve, "serve", false, "stay up afterwards, and print what to paste into an MCP client")
+	cmd.Flags().BoolVar(&serve, "serve", false, "stay up afterwards, with a link to the console and what to paste into an MCP client")
 	return cmd
 }

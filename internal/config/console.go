@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"encoding/base64"
+	"net"
 	"net/mail"
 	"net/url"
 	"slices"
@@ -84,6 +85,19 @@ type Email struct {
 func (s *ConsoleSettings) checkConsole(c *Config, at Place) {
 	s.Console.check(c, at.Key("console"))
 	checkEach(c, s.Notifications, at.Key("notifications"))
+	host, port, _ := net.SplitHostPort(c.Listen)
+	vague := host == "" || port == "0" || net.ParseIP(host).IsUnspecified()
+	if vague && s.Console.URL == "" && len(s.Notifications)+len(s.Console.SignIn) > 0 {
+		at.Key("console").Key("url").Errorf("links need the URL at which people reach the gateway, and listen does not tell it; set console.url")
+	}
+}
+
+// ConsoleURL is where people reach the console.
+func (c *Config) ConsoleURL() string {
+	if c.TLS != nil {
+		return cmp.Or(c.Console.URL, "https://"+c.Listen)
+	}
+	return cmp.Or(c.Console.URL, "http://"+c.Listen)
 }
 
 func (s *Console) check(c *Config, at Place) {

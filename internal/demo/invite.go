@@ -3,6 +3,8 @@ package demo
 import (
 	"context"
 
+	"github.com/proviso/proviso/internal/console"
+	"github.com/proviso/proviso/internal/identity"
 	"github.com/proviso/proviso/internal/store"
 )
 
@@ -12,8 +14,25 @@ func (s *stage) invite(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	crowd, err := s.gather(ctx)
+	if err != nil {
+		return err
+	}
+	_, id, err := identity.CreateToken(ctx, s.server.Gateway.Store(), store.Credential{Kind: store.PersonToken, User: "mia"})
+	if err != nil {
+		return err
+	}
+	signIn, err := console.Link(ctx, s.server.Gateway.Store(), "mia", id)
+	if err != nil {
+		return err
+	}
 	s.printf(`
-The gateway stays up at %[1]s. Paste this into an MCP client, which then acts for alice:
+The gateway stays up at %[1]s, where made-up customers keep a second agent busy.
+Open the console as mia, a manager and admin. The link works once:
+
+  %[1]s%[5]s
+
+Paste this into an MCP client, which then acts for alice:
 
 {
   "mcpServers": {
@@ -25,7 +44,7 @@ The gateway stays up at %[1]s. Paste this into an MCP client, which then acts fo
   }
 }
 
-Ask it to refund some of order A500, or of bob's order B100. To be mia, the manager:
+Ask it to refund some of order A500, or of bob's order B100. To be mia in a terminal:
 
   export PROVISO_URL=%[1]s PROVISO_TOKEN=%[3]s
   proviso actions list --status pending
@@ -33,8 +52,8 @@ Ask it to refund some of order A500, or of bob's order B100. To be mia, the mana
   proviso audit explain ID --config %[4]s
 
 Ctrl-C stops the demo and deletes its data.
-`, s.server.URL, token, s.miaToken, s.configFile())
-	<-ctx.Done()
+`, s.server.URL, token, s.miaToken, s.configFile(), signIn)
+	crowd.bustle(ctx)
 	s.printLedger()
 	return nil
 }

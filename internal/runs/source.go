@@ -14,6 +14,8 @@ type Record struct {
 	*proviso.Run
 	Source string
 	Calls  []*store.Action
+	// Erased is true if its source and outcome were erased from the log.
+	Erased bool
 }
 
 // Record returns the record of a run that the caller may see.

@@ -26,7 +26,7 @@ func (r Reader) Actions(ctx context.Context, f Filter) ([]*Action, error) {
 	return r.matching(ctx, f, "")
 }
 
-// matching adds suffix to the columns that it compares. With " || ''" no index
+// matching adds suffix to the columns that it compares. With " || ”" no index
 // on them applies, which leaves the planner the one that the caller has in mind.
 func (r Reader) matching(ctx context.Context, f Filter, suffix string) ([]*Action, error) {
 	where, args := r.where(f, suffix)

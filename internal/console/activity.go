@@ -1,0 +1,156 @@
+package console
+
+import (
+	"encoding/csv"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/proviso/proviso"
+	"github.com/proviso/proviso/internal/gateway"
+	"github.com/proviso/proviso/internal/printable"
+)
+
+const (
+	listPage   = 50
+	exportPage = 200
+	// formTime is how a browser sends a date and time.
+	formTime = "2006-01-02T15:04"
+)
+
+// filters are the names in the activity page's query, but for its cursor.
+var filters = []string{"status", "agent", "capability", "user", "resource", "from", "until"}
+
+// readSearch returns the search that a request asks for, and its query without the cursor.
+func readSearch(v *visit) (s gateway.Search, query url.Values, err error) {
+	query = url.Values{}
+	for _, name := range filters {
+		if value := strings.TrimSpace(v.Form.Get(name)); value != "" {
+			query.Set(name, value)
+		}
+	}
+	s.ActionFilter = proviso.ActionFilter{
+		Status: proviso.Status(query.Get("status")), Agent: query.Get("agent"), Capability: query.Get("capability"),
+		User: query.Get("user"), Resource: query.Get("resource"), Cursor: v.Form.Get("before"), Limit: listPage,
+	}
+	if s.Status != "" && !slices.Contains(statuses, s.Status) {
+		return s, nil, invalid("status must be one of %v.", statuses)
+	}
+	for name, into := range map[string]*time.Time{"from": &s.From, "until": &s.Until} {
+		if query.Has(name) {
+			if *into, err = time.Parse(formTime, query.Get(name)); err != nil {
+				return s, nil, invalid("%s must be a time in UTC, such as 2027-01-31T09:00.", name)
+			}
+		}
+	}
+	return s, query, nil
+}
+
+func (c *Console) activity(v *visit) error {
+	search, query, err := readSearch(v)
+	if err != nil {
+		return err
+	}
+	if text := strings.TrimSpace(v.Form.Get("q")); text != "" {
+		return c.find(v, text, query)
+	}
+	actions, next, err := c.gateway.Search(v.Context(), v.caller, search)
+	if err != nil {
+		return err
+	}
+	page := struct {
+		Actions               []gateway.Brief
+		Query                 url.Values
+		Statuses              []proviso.Status
+		Newest, Older, Export string
+	}{Actions: actions, Query: query, Statuses: statuses, Export: link("/activity.csv", query)}
+	if next > 0 {
+		page.Older = link("/activity", query, "before", strconv.FormatInt(next, 10))
+	}
+	if search.Cursor != "" {
+		page.Newest = link("/activity", query)
+	}
+	return c.render(v, "activity", view{Title: "Activity", Section: "activity", Data: page})
+}
+
+// find works out what the text of the search box names, and sends the browser there.
+func (c *Console) find(v *visit, text string, query url.Values) error {
+	for prefix, path := range map[string]string{"act_": "/actions/", "run_": "/runs/"} {
+		if strings.HasPrefix(text, prefix) && len(text) == len(prefix)+32 {
+			return v.redirect(path + url.PathEscape(text))
+		}
+	}
+	for name, filter := range map[string]proviso.ActionFilter{
+		"agent": {Agent: text}, "capability": {Capability: text}, "resource": {Resource: text},
+	} {
+		filter.Limit = 1
+		if found, _, err := c.gateway.Search(v.Context(), v.caller, gateway.Search{ActionFilter: filter}); err != nil {
+			return err
+		} else if len(found) > 0 {
+			return v.redirect(link("/activity", query, name, text))
+		}
+	}
+	return v.redirect(link("/activity", query, "user", text))
+}
+
+// export streams every action that the filters match, a page at a time.
+func (c *Console) export(v *visit) error {
+	search, _, err := readSearch(v)
+	if err != nil {
+		return err
+	}
+	search.Limit = exportPage
+	actions, next, err := c.gateway.Search(v.Context(), v.caller, search)
+	if err != nil {
+		return err
+	}
+	v.w.Header().Set("Content-Type", "text/csv; charset=utf-8")
+	v.w.Header().Set("Content-Disposition", `attachment; filename="proviso-activity.csv"`)
+	_, _ = v.w.Write([]byte("\ufeff")) // or Excel misreads accents
+	out := csv.NewWriter(v.w)
+	_ = out.Write([]string{"id", "time", "status", "capability", "agent", "user", "resource", "amount", "summary", "approvers", "run"})
+	for err == nil {
+		for _, a := range actions {
+			_ = out.Write(row(a)) // Error reports it
+		}
+		if out.Flush(); next == 0 || out.Error() != nil {
+			return nil
+		}
+		search.Cursor = strconv.FormatInt(next, 10)
+		if v.session, err = c.resume(v); err == nil {
+			actions, next, err = c.gateway.Search(v.Context(), v.caller, search)
+		}
+	}
+	c.refusal(v, err)
+	panic(http.ErrAbortHandler) // so that a file cut short is a failed download, and not taken for the whole
+}
+
+func row(a gateway.Brief) []string {
+	amount := ""
+	if a.Amount != nil {
+		amount = strconv.FormatInt(*a.Amount, 10)
+	}
+	return []string{
+		a.ID, a.Created.Format(time.RFC3339), string(a.Status), cell(a.Capability), cell(a.Agent), cell(a.User),
+		cell(a.Resource), amount, cell(a.Summary), cell(strings.Join(a.Approvers, " ")), a.Run,
+	}
+}
+
+// cell puts an apostrophe wherever a spreadsheet could see a formula begin: at
+// the start, and after a semicolon or comma, where one that expects another
+// separator would begin a cell.
+func cell(text string) string {
+	var b strings.Builder
+	start := true
+	for _, r := range printable.Line(text) {
+		if start && strings.ContainsRune("=+-@＝＋－＠", r) {
+			b.WriteByte('\'')
+		}
+		b.WriteRune(r)
+		start = r == ';' || r == ',' || start && (r == '"' || strings.TrimSpace(string(r)) == "")
+	}
+	return b.String()
+}

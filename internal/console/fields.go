@@ -1,0 +1,171 @@
+package console
+
+import (
+	"bytes"
+	"html/template"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/proviso/proviso/internal/policy"
+	"github.com/proviso/proviso/internal/printable"
+	"github.com/proviso/proviso/internal/schema"
+)
+
+// A field is one leaf of a JSON document.
+type field struct {
+	Name, Value string
+	// Unit is the schema's description of a number, if that is a word or two.
+	Unit string
+
+	pointer string
+	text    bool
+}
+
+// leaves flattens a document, in its own order. Numbers keep their digits.
+func leaves(document jsontext.Value, yield func(field) bool) {
+	dec := jsontext.NewDecoder(bytes.NewReader(document))
+	for {
+		token, err := dec.ReadToken()
+		if err != nil {
+			return
+		}
+		f := field{Value: token.String(), text: token.Kind() == '"'}
+		switch kind := token.Kind(); kind {
+		case '{', '[':
+			if next := dec.PeekKind(); next != '}' && next != ']' || dec.StackDepth() == 1 {
+				continue
+			}
+			f.Value = map[jsontext.Kind]string{'{': "{}", '[': "[]"}[kind]
+		case '}', ']':
+			continue
+		default:
+			if within, n := dec.StackIndex(dec.StackDepth()); within == '{' && n%2 == 1 { // a name
+				continue
+			}
+		}
+		f.pointer = string(dec.StackPointer())
+		f.Name = strings.Join(slices.Collect(dec.StackPointer().Tokens()), " › ")
+		if !yield(f) {
+			return
+		}
+	}
+}
+
+// A sheet is as much of a document as fits on a page.
+type sheet struct {
+	Fields []field
+	// Cut is true if something was left out, and Whole is then the document.
+	Cut   bool
+	Whole string
+}
+
+// newSheet lays out a document in about room bytes of HTML.
+func newSheet(document jsontext.Value, room int) (s sheet) {
+	const markup = 40
+	size := func(text string) int { return len(printable.Text(template.HTMLEscapeString(text))) }
+	leaves(document, func(f field) bool {
+		if room -= size(f.Name) + size(f.Value) + markup; room < 0 {
+			s.Cut, s.Whole = true, string(document)
+			f.Name, f.Value = clip(40, f.Name), clip(60, f.Value)
+		}
+		s.Fields = append(s.Fields, f)
+		return !s.Cut
+	})
+	return s
+}
+
+// factSheet lays out facts, with the units that their schemas give.
+func factSheet(facts policy.Facts, capability string, now *policy.Policy, room int) sheet {
+	s := newSheet(together(facts), room)
+	units := map[string]string{}
+	for name := range facts {
+		if source := now.Capability(now.Capability(capability).FactSource(name)); source != nil {
+			leaves(source.OutputSchema, func(f field) bool {
+				if path, ok := strings.CutSuffix(f.pointer, "/description"); ok && len(f.Value) <= 16 {
+					units["/"+name+strings.ReplaceAll(path, "/properties/", "/")] = f.Value
+				}
+				return true
+			})
+		}
+	}
+	for i, f := range s.Fields {
+		if !f.text {
+			s.Fields[i].Unit = units[f.pointer]
+		}
+	}
+	return s
+}
+
+func together(facts policy.Facts) jsontext.Value {
+	object := map[string]any{}
+	for name, fact := range facts {
+		object[name] = fact
+	}
+	return schema.Encode(object)
+}
+
+// A change is one fact that is no longer what it was.
+type change struct{ Name, Before, After string }
+
+// changes compares facts, and returns the first limit differences and how many there are.
+func changes(before, after policy.Facts, limit int) (shown []change, total int) {
+	const absent = "(none)"
+	differing := map[string]change{}
+	leaves(together(before), func(f field) bool {
+		differing[f.pointer] = change{f.Name, f.Value, absent}
+		return true
+	})
+	leaves(together(after), func(f field) bool {
+		if old, ok := differing[f.pointer]; !ok {
+			differing[f.pointer] = change{f.Name, absent, f.Value}
+		} else if old.Before != f.Value {
+			differing[f.pointer] = change{f.Name, old.Before, f.Value}
+		} else {
+			delete(differing, f.pointer)
+		}
+		return true
+	})
+	for _, pointer := range slices.Sorted(maps.Keys(differing))[:min(len(differing), limit)] {
+		shown = append(shown, differing[pointer])
+	}
+	return shown, len(differing)
+}
+
+// A phrase is part of a summary. It is the agent's if it repeats the input.
+type phrase struct {
+	Text   string
+	Agents bool
+}
+
+// attribute finds the agent's words in a summary: each text of the input that
+// stands there as sent, and that no fact confirms.
+func attribute(summary string, input jsontext.Value, facts policy.Facts) (phrases []phrase) {
+	const shortest = 4 // anything less turns up by chance
+	quoted := map[string]bool{}
+	leaves(input, func(f field) bool {
+		if f.text && len(f.Value) >= shortest && strings.Contains(summary, f.Value) {
+			quoted[f.Value] = true
+		}
+		return true
+	})
+	if len(quoted) > 0 {
+		leaves(together(facts), func(f field) bool { delete(quoted, f.Value); return true })
+	}
+	agents := make([]bool, len(summary))
+	for text := range quoted {
+		for at := range len(summary) {
+			if strings.HasPrefix(summary[at:], text) {
+				copy(agents[at:], slices.Repeat([]bool{true}, len(text)))
+			}
+		}
+	}
+	for from, to := 0, 1; to <= len(summary); to++ {
+		if to == len(summary) || agents[to] != agents[from] {
+			phrases, from = append(phrases, phrase{summary[from:to], agents[from]}), to
+		}
+	}
+	return phrases
+}
