@@ -100,7 +100,7 @@ func (c *crowd) visit(ctx context.Context, n, kind int) {
 	switch kind {
 	case 2, 5, 9: // the customer only wanted to know
 	case 7:
-		_, _ = client.SubmitRun(ctx, proviso.RunRequest{Code: fmt.Sprintf(goodwill, order.ID)})
+		_, _ = client.StartRun(ctx, proviso.RunRequest{Code: fmt.Sprintf(goodwill, order.ID)})
 	default:
 		input := map[string]any{"order_id": order.ID, "cents": cents, "reason": complaints[rand.N(len(complaints))]}
 		_, _ = client.Submit(ctx, proviso.ActionRequest{Capability: "orders.refund", Input: input})
