@@ -107,7 +107,7 @@ func (c *crowd) visit(ctx context.Context, n, kind int) {
 	}
 }
 
-const goodwill = `const order = await orders.get({ order_id: %q });
+const goodwill = `const order = await api.orders.get({ order_id: %q });
 const cents = Math.round(order.paid / 10);
 console.log("a tenth of", order.paid, "is", cents);
-return await orders.refund({ order_id: order.id, cents, reason: "Goodwill for a late parcel." });`
+return await api.orders.refund({ order_id: order.id, cents, reason: "Goodwill for a late parcel." });`
