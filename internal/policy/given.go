@@ -57,7 +57,7 @@ func (c *Capability) Replies(req Request, facts Facts) (replies Replies, absent 
 			s.setFact(f.name, value)
 		}
 	}
-	return replies, "", nil
+	return replies, "", nil //nolint:nilerr // a fact that cannot be asked for is missing, as in Gather
 }
 
 func (r Replies) add(f *fact, requests []call.Request, value jsontext.Value) error {
