@@ -123,7 +123,7 @@ func (b *bench) start(ctx context.Context, cmd *exec.Cmd) (*rig.Process, error) 
 
 // newGateway starts the refund example, with its daily limit raised and any other edits.
 func (b *bench) newGateway(ctx context.Context, database string, edits ...string) (*gateway, error) {
-	config, err := rig.Example(append(edits, "max: 500000", "max: 500000000000", "\nupstreams:", "\nlogging: {level: warn}\nupstreams:")...)
+	config, err := rig.Example(append([]string{"max: 500000", "max: 500000000000", "\nupstreams:", "\nlogging: {level: warn}\nupstreams:"}, edits...)...)
 	if err != nil {
 		return nil, err
 	}
