@@ -219,7 +219,8 @@ func TestMoveToPostgreSQL(t *testing.T) {
 	bed := newBed(t)
 	database := pgtest.URL(t)
 	stale := bed.Replica()
-	agent, ctx := serving(stale)
+	stale.Spawn() // which should have been stopped first
+	agent, ctx := stale.Agent("support-bot", "alice"), t.Context()
 	bot, _ := bed.Token(store.AgentToken, "support-bot", "alice")
 	paid := bed.Want(proviso.Succeeded)(agent.Submit(ctx, refund("A1", 4200)))
 

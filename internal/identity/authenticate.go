@@ -47,14 +47,12 @@ func (a *Authenticator) Authenticate(ctx context.Context, p Presented) (*Caller,
 	if !signed && !strings.EqualFold(scheme, "Bearer") {
 		return nil, unauthorized("unauthenticated", "Send `Authorization: Proviso <proof>` or `Authorization: Bearer <token>`.")
 	}
-	if _, err := a.Store.Head(ctx); err != nil { // so that a revocation holds at once
-		return nil, err
-	}
+	// Each way reads the store's head, so that a revocation holds at once.
 	var caller *Caller
 	var err error
 	if signed {
 		caller, err = a.fromProof(ctx, value, p)
-	} else {
+	} else if _, err = a.Store.Head(ctx); err == nil {
 		caller, err = a.fromBearer(ctx, value)
 	}
 	if err != nil || caller.Person != nil {
@@ -97,6 +95,13 @@ func (a *Authenticator) fromProof(ctx context.Context, token string, p Presented
 		proof: &proof{token: token, bodyHash: claims.BodyHash,
 			nonce: store.Nonce{Key: store.Key(credential.Agent, claims.Nonce), Issued: claims.IssuedAt.Time()}},
 	}
+	spent, err := a.Store.HeadAndSpent(ctx, caller.proof.nonce)
+	if err == nil {
+		credential, err = a.Store.Credential(ctx, credential.ID) // as of that head
+	}
+	if err != nil {
+		return nil, err
+	}
 	if refusal := a.lapsed(credential); refusal != nil {
 		return nil, caller.refuse(refusal)
 	}
@@ -104,9 +109,7 @@ func (a *Authenticator) fromProof(ctx context.Context, token string, p Presented
 		return nil, caller.refuse(unauthorized("stale_proof",
 			`The proof is stale: "iat" must be within 60 seconds of the gateway's time, %d, and any "exp" after it. Sign anew, and check this machine's clock.`, now.Unix()))
 	}
-	if spent, err := a.Store.Spent(ctx, caller.proof.nonce); err != nil {
-		return nil, err
-	} else if spent {
+	if spent {
 		return nil, caller.refuse(replayed())
 	}
 	return caller, nil

@@ -55,7 +55,8 @@ func PublicKey(pub crypto.PublicKey) (jose.JSONWebKey, error) {
 type Signer struct {
 	// Public is the key that checks this signer's tokens.
 	Public jose.JSONWebKey
-	signer jose.Signer
+	key    jose.OpaqueSigner
+	header string // encoded, with its dot
 }
 
 // NewSigner returns a signer of tokens whose "typ" is typ.
@@ -64,10 +65,8 @@ func NewSigner(key crypto.Signer, typ string) (*Signer, error) {
 	if err != nil {
 		return nil, err
 	}
-	signer, err := jose.NewSigner(
-		jose.SigningKey{Algorithm: jose.SignatureAlgorithm(public.Algorithm), Key: cryptosigner.Opaque(key)},
-		(&jose.SignerOptions{}).WithType(jose.ContentType(typ)).WithHeader("kid", public.KeyID))
-	return &Signer{Public: public, signer: signer}, err
+	header, err := json.Marshal(map[string]string{"alg": public.Algorithm, "kid": public.KeyID, "typ": typ}, json.Deterministic(true))
+	return &Signer{Public: public, key: cryptosigner.Opaque(key), header: base64.RawURLEncoding.EncodeToString(header) + "."}, err
 }
 
 // Sign returns claims as a compact JWS.
@@ -76,9 +75,10 @@ func (s *Signer) Sign(claims any) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	signed, err := s.signer.Sign(payload)
+	token := base64.RawURLEncoding.AppendEncode(append(make([]byte, 0, len(s.header)+2*len(payload)+90), s.header...), payload)
+	signature, err := s.key.SignPayload(token, jose.SignatureAlgorithm(s.Public.Algorithm))
 	if err != nil {
 		return "", err
 	}
-	return signed.CompactSerialize()
+	return string(base64.RawURLEncoding.AppendEncode(append(token, '.'), signature)), nil
 }

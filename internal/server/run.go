@@ -5,11 +5,17 @@ import (
 	"errors"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 )
 
 // Run serves until ctx ends, reloading on SIGHUP, and then shuts down.
 func Run(ctx context.Context, opts Options) error {
+	// The live heap is a few megabytes, so under load the collector would run
+	// many times a second. Pages that are never touched cost no memory.
+	ballast := make([]byte, 24<<20)
+	defer runtime.KeepAlive(ballast)
+
 	hangup := make(chan os.Signal, 1)
 	signal.Notify(hangup, syscall.SIGHUP)
 	defer signal.Stop(hangup)

@@ -25,7 +25,7 @@ var (
 // Each of then runs at the end of that transaction.
 func Copy(ctx context.Context, to, from *Store, then ...func(*Tx) error) error {
 	return from.Snapshot(ctx, func(source Reader) error {
-		head, err := from.scanHead(ctx, source, "head")
+		head, err := from.scanHead(source.row(ctx, from.dialect.selectHead+" FROM head"))
 		if err != nil {
 			return err
 		}

@@ -27,8 +27,10 @@ type dialect struct {
 	// lockSchema keeps two processes from migrating at once.
 	lockSchema string
 	hasHead    string
-	// clock gives microseconds, or NULL where the database has none of its own.
-	clock string
+	// selectHead ends with the clock, or NULL where the database has none of its own.
+	selectHead string
+	// tuneWriter is run on the connection that writes.
+	tuneWriter string
 	// position is the function that finds one string in another.
 	position string
 	// types rewrites a migration.
@@ -38,6 +40,8 @@ type dialect struct {
 	timeout time.Duration
 }
 
+const selectHead = "SELECT version, moved, log_size, epoch, nonce_floor, "
+
 var sqlite = &dialect{
 	open:       openSQLite,
 	begin:      "BEGIN IMMEDIATE",
@@ -45,7 +49,10 @@ var sqlite = &dialect{
 	lockedHead: "head",
 	lockSchema: "SELECT 1",
 	hasHead:    "SELECT count(*) > 0 FROM sqlite_schema WHERE name = 'head'",
-	clock:      "NULL",
+	selectHead: selectHead + "NULL",
+	// Room for the indexes that every write enters at random, and checkpoints
+	// rare enough for each to write a page once for many commits.
+	tuneWriter: "PRAGMA cache_size = -32000; PRAGMA wal_autocheckpoint = 8000; PRAGMA journal_size_limit = 67108864",
 	position:   "instr",
 	types:      strings.NewReplacer(),
 	bind:       func(query string) string { return query },
@@ -58,7 +65,8 @@ var postgres = &dialect{
 	lockedHead: "(SELECT * FROM head FOR UPDATE) head", // so that the clock is read after the wait
 	lockSchema: "SELECT pg_advisory_xact_lock(7236837521)",
 	hasHead:    "SELECT count(*) > 0 FROM pg_tables WHERE schemaname = current_schema() AND tablename = 'head'",
-	clock:      "(extract(epoch FROM clock_timestamp()) * 1000000)::bigint",
+	tuneWriter: "SELECT 1",
+	selectHead: selectHead + "(extract(epoch FROM clock_timestamp()) * 1000000)::bigint",
 	position:   "strpos",
 	types:      strings.NewReplacer(" INTEGER", " BIGINT", " BLOB", " BYTEA", " STRICT", "", ", WITHOUT ROWID", ""),
 	bind:       numberParameters,

@@ -11,10 +11,12 @@ type Nonce struct {
 	Issued time.Time
 }
 
-// Spent reports whether a nonce is known to be used. Only [Tx.Spend] can tell
-// for certain that it is not.
-func (r Reader) Spent(ctx context.Context, n Nonce) (bool, error) {
-	return column[bool](r.row(ctx, "SELECT count(*) > 0 FROM nonces WHERE nonce = ?", n.Key))
+// HeadAndSpent is [Store.Head], and in the same query tells whether a nonce is
+// known to be used. Only [Tx.Spend] can tell for certain that it is not.
+func (s *Store) HeadAndSpent(ctx context.Context, n Nonce) (spent bool, err error) {
+	row := s.row(ctx, s.dialect.selectHead+", EXISTS (SELECT 1 FROM nonces WHERE nonce = ?) FROM head", n.Key)
+	_, err = s.readHead(row, &spent)
+	return spent, err
 }
 
 // Spend uses a nonce up, and reports whether it was fresh. One as old as those

@@ -144,11 +144,12 @@ type Head struct {
 // Head reads the head as committed. Credentials and pauses read afterwards are
 // at least as fresh.
 func (s *Store) Head(ctx context.Context) (Head, error) {
-	return s.readHead(ctx, s.Reader, "head")
+	return s.readHead(s.row(ctx, s.dialect.selectHead+" FROM head"))
 }
 
-func (s *Store) readHead(ctx context.Context, r Reader, from string) (Head, error) {
-	h, err := s.scanHead(ctx, r, from)
+// readHead scans a row of selectHead, and any more columns after it.
+func (s *Store) readHead(row scanner, more ...any) (Head, error) {
+	h, err := s.scanHead(row, more...)
 	switch {
 	case err != nil:
 		return h, err
@@ -160,11 +161,10 @@ func (s *Store) readHead(ctx context.Context, r Reader, from string) (Head, erro
 }
 
 // scanHead also sets this process's idea of the database's clock.
-func (s *Store) scanHead(ctx context.Context, r Reader, from string) (h Head, err error) {
+func (s *Store) scanHead(row scanner, more ...any) (h Head, err error) {
 	var version int
 	var now sql.NullInt64
-	err = r.row(ctx, "SELECT version, moved, log_size, epoch, nonce_floor, "+s.dialect.clock+" FROM "+from).
-		Scan(&version, &h.moved, &h.LogSize, &h.Epoch, &h.nonceFloor, &now)
+	err = row.Scan(append([]any{&version, &h.moved, &h.LogSize, &h.Epoch, &h.nonceFloor, &now}, more...)...)
 	if version > Version {
 		return h, errNewer(version)
 	}

@@ -147,13 +147,18 @@ func (s *Store) begin() (tx *Tx, err error) {
 	}
 	tx = new(Tx)
 	tx.Reader = Reader{store: s, tx: tx, session: w.session}
+	if fresh {
+		if err := tx.do(s.dialect.tuneWriter); err != nil {
+			return nil, err
+		}
+	}
 	if err = tx.do(s.dialect.begin); err != nil && !fresh && s.Shared() {
 		w.disconnect()
 		return s.begin()
 	} else if err != nil {
 		return nil, err
 	}
-	tx.head, err = s.readHead(ctx, tx.Reader, s.dialect.lockedHead)
+	tx.head, err = s.readHead(tx.row(ctx, s.dialect.selectHead+" FROM "+s.dialect.lockedHead))
 	tx.before, tx.Now = tx.head, tx.head.now
 	return tx, err
 }
