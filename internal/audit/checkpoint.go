@@ -22,7 +22,7 @@ import (
 	"github.com/proviso/proviso/internal/store"
 )
 
-// A checkpoint is a C2SP tlog-checkpoint whose signature has been checked.
+// A checkpoint is a C2SP tlog-checkpoint. It has a signer once its signature has been checked.
 type checkpoint struct {
 	size   int64
 	root   tlog.Hash
@@ -49,14 +49,31 @@ func openCheckpoint(signed string, keys []crypto.PublicKey) (c checkpoint, err e
 		if err != nil {
 			continue
 		}
-		lines := append(strings.Split(n.Text, "\n"), "")
+		c, err = parseCheckpoint(n.Text)
 		c.signer = key
-		if c.size, err = strconv.ParseInt(lines[1], 10, 64); err == nil {
-			c.root, err = tlog.ParseHash(lines[2])
-		}
 		return c, err
 	}
 	return c, errors.New("it is not a checkpoint signed by a key of this gateway")
+}
+
+// parseCheckpoint reads what a checkpoint says, whoever signed it.
+func parseCheckpoint(text string) (c checkpoint, err error) {
+	lines := append(strings.SplitN(text, "\n", 4), "", "")
+	if c.size, err = strconv.ParseInt(lines[1], 10, 64); err == nil {
+		c.root, err = tlog.ParseHash(lines[2])
+	}
+	if err != nil || c.size < 1 {
+		return c, errors.New("it is not a checkpoint")
+	}
+	return c, nil
+}
+
+// SizeOf is how many entries a checkpoint says that it covers; 0 if it is not one.
+func SizeOf(signed string) int64 {
+	if c, err := parseCheckpoint(signed); err == nil {
+		return c.size
+	}
+	return 0
 }
 
 // gatewayKeys are the keys that were ever registered to sign for the gateway.

@@ -69,6 +69,8 @@ type Entry struct {
 	Before time.Time `json:"before,omitzero"`
 	// Checkpoint is the last one of the history that a fork left behind.
 	Checkpoint string `json:"checkpoint,omitempty"`
+	// Why is the operator's reason for a fork.
+	Why string `json:"why,omitempty"`
 
 	// Payload is the hash of the salted payload.
 	Payload string `json:"payload,omitempty"`

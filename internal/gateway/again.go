@@ -2,13 +2,16 @@ package gateway
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/proviso/proviso/internal/audit"
 	"github.com/proviso/proviso/internal/policy"
+	"github.com/proviso/proviso/internal/store"
 )
 
 // keptPolicies bounds the compiled policies in memory. The log moves through
@@ -81,3 +84,27 @@ func (ps *Policies) DecideAgain(ctx context.Context, e Event) error {
 	d.Again, d.Same = again.Effect, slices.Equal(logged, rerun)
 	return err
 }
+
+// Inspector returns a step of verification that runs each decision again, and
+// counts them. One whose payload was erased is passed over.
+func (ps *Policies) Inspector(ctx context.Context, count *int64) func(audit.Entry, store.Record) error {
+	return func(entry audit.Entry, r store.Record) error {
+		if entry.Type != audit.Decision || entry.Action == "" || r.Erased != 0 {
+			return nil
+		}
+		e, err := ReadEvent(r)
+		if err == nil && e.Decided == nil {
+			return ErrWithheld
+		} else if err == nil {
+			err = ps.DecideAgain(ctx, e)
+		}
+		if *count++; err == nil && !e.Decided.Same {
+			return &audit.Damage{First: e.Index, Last: e.Index, What: fmt.Sprintf(
+				"its decision does not follow from its policy and facts: it says %s, and comes out otherwise (%s) when run again", e.Decided.Decision.Effect, e.Decided.Again)}
+		}
+		return err
+	}
+}
+
+// ErrWithheld is the fault of an export that lacks a payload which is needed.
+var ErrWithheld = errors.New("the export leaves out the payloads, which this needs: make one with --payloads")

@@ -132,7 +132,9 @@ func (g *Gateway) answer(ctx context.Context, caller *identity.Caller, a *action
 	if err != nil {
 		return nil, err
 	}
-	view.Replayed, view.Receipt = replayed, g.receipt(ctx, a)
+	if view.Replayed = replayed; !a.erased() { // a receipt is made of the payloads
+		view.Receipt = g.receipt(ctx, a)
+	}
 	return view, nil
 }
 
@@ -154,6 +156,9 @@ func (a *action) view(ctx context.Context, r store.Reader, forPerson bool) (*pro
 		view.Reason, view.ExpiresAt = d.Reason, a.state.Expires
 	case a.Status == proviso.Denied:
 		view.Reason, cause = d.Reason, d.Cause
+	}
+	if a.erased() {
+		view.Reason = "Its details were erased."
 	}
 	if !forPerson {
 		return view, nil

@@ -3,6 +3,7 @@ package store
 import (
 	"bytes"
 	"context"
+	"iter"
 	"strconv"
 )
 
@@ -62,6 +63,49 @@ func (r Reader) Records(ctx context.Context, from int64, limit int) ([]Record, e
 	return list(ctx, r, scanRecord, selectRecords+" WHERE log.idx >= ? ORDER BY log.idx LIMIT ?", from, limit)
 }
 
+const selectEntries = "SELECT idx, hash, entry FROM log"
+
+func scanEntry(row scanner) (r Record, err error) {
+	r.Exported = true
+	err = row.Scan(&r.Index, &r.Hash, &r.Entry)
+	return r, err
+}
+
+// Entry returns one record without its payload.
+func (r Reader) Entry(ctx context.Context, index int64) (Record, error) {
+	return scanEntry(r.row(ctx, selectEntries+" WHERE idx = ?", index))
+}
+
+// logPage is how many records [Reader.Log] holds at a time.
+const logPage = 256
+
+// Log yields the records from index from on, with or without their payloads.
+func (r Reader) Log(ctx context.Context, from int64, payloads bool) iter.Seq2[Record, error] {
+	return func(yield func(Record, error) bool) {
+		for {
+			var records []Record
+			var err error
+			if payloads {
+				records, err = r.Records(ctx, from, logPage)
+			} else {
+				records, err = list(ctx, r, scanEntry, selectEntries+" WHERE idx >= ? ORDER BY idx LIMIT ?", from, logPage)
+			}
+			if err != nil {
+				yield(Record{}, err)
+				return
+			}
+			for _, record := range records {
+				if from = record.Index + 1; !yield(record, nil) {
+					return
+				}
+			}
+			if len(records) < logPage {
+				return
+			}
+		}
+	}
+}
+
 // Hashes returns the leaf hashes of the records from index from up to to.
 func (r Reader) Hashes(ctx context.Context, from, to int64) ([][]byte, error) {
 	return list(ctx, r, column[[]byte], "SELECT hash FROM log WHERE idx >= ? AND idx < ? ORDER BY idx", from, to)
@@ -87,6 +131,11 @@ func scanCheckpoint(row scanner) (c Checkpoint, err error) {
 // LastCheckpoint returns the largest checkpoint, or one of size 0.
 func (r Reader) LastCheckpoint(ctx context.Context) (Checkpoint, error) {
 	return optional(scanCheckpoint(r.row(ctx, "SELECT size, note, frontier FROM checkpoints ORDER BY size DESC LIMIT 1")))
+}
+
+// CheckpointUpTo returns the largest checkpoint of at most this size, or one of size 0.
+func (r Reader) CheckpointUpTo(ctx context.Context, size int64) (Checkpoint, error) {
+	return optional(scanCheckpoint(r.row(ctx, "SELECT size, note, frontier FROM checkpoints WHERE size <= ? ORDER BY size DESC LIMIT 1", size)))
 }
 
 // Checkpoints returns up to limit checkpoints larger than after, in order.

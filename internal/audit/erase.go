@@ -1,0 +1,173 @@
+package audit
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/proviso/proviso/internal/store"
+)
+
+// erasePage is how many log entries are dealt with under one hold of the store's lock.
+const erasePage = 500
+
+// A Scope says what to erase. At least one of User and Before must be set.
+type Scope struct {
+	User   string
+	Before time.Time
+	// Duplicates is the longest time for which an action can be repeated by
+	// mistake. Its hashes are kept until then, or erasure would let it pay twice.
+	Duplicates time.Duration
+}
+
+// Erased is what an erasure did.
+type Erased struct {
+	// Entry is the log entry that records it.
+	Entry    int64 `json:"entry"`
+	Payloads int64 `json:"payloads"`
+	// Open counts the payloads that were kept because their action or run has not
+	// ended, and Recent the actions whose hashes were kept.
+	Open   int64 `json:"kept_open"`
+	Recent int64 `json:"kept_hashes"`
+}
+
+// covers reports whether an erasure's entry gives leave to erase another's payload.
+func (erasure Entry) covers(user string, at time.Time) bool {
+	bounded := erasure.User != "" || !erasure.Before.IsZero()
+	return erasure.Type == Erasure && bounded && (erasure.User == "" || erasure.User == user) && (erasure.Before.IsZero() || at.Before(erasure.Before))
+}
+
+// Erase logs an erasure and then carries it out, a little at a time, so the
+// gateway may serve meanwhile. If it is cut short, running it again finishes it.
+func Erase(ctx context.Context, s *store.Store, scope Scope, progress Progress) (done Erased, err error) {
+	erasure := Entry{Type: Erasure, User: scope.User, Before: scope.Before}
+	if !erasure.covers(scope.User, time.Time{}) {
+		return done, errors.New("an erasure needs a user or a time")
+	}
+	err = s.Write(ctx, func(tx *store.Tx) error {
+		record, err := Append(tx, erasure, nil)
+		done.Entry = record.Index
+		return err
+	})
+	if err != nil {
+		return done, err
+	}
+	// Whatever opens from here on has only later entries.
+	open, err := openWork(ctx, s)
+	if err != nil {
+		return done, err
+	}
+	quiet := s.Now().Add(-scope.Duplicates)
+	for from := int64(0); from < done.Entry; from += erasePage {
+		to := min(from+erasePage, done.Entry)
+		indexes, err := done.choose(ctx, s, erasure, open, from, to)
+		if err != nil {
+			return done, err
+		}
+		var recent int64
+		err = s.Write(ctx, func(tx *store.Tx) (err error) {
+			if err = tx.ErasePayloads(indexes, done.Entry); err == nil {
+				recent, err = tx.ForgetHashes(from, to, quiet)
+			}
+			return err
+		})
+		if err != nil {
+			return done, err
+		}
+		done.Payloads, done.Recent = done.Payloads+int64(len(indexes)), done.Recent+recent
+		progress.Report("entries", to, done.Entry)
+	}
+	return done, s.ForgetRequests(ctx)
+}
+
+// choose lists the entries in a range whose payloads are to go. It stops at one
+// that was tampered with, or erasure would wipe out the trace of that.
+func (done *Erased) choose(ctx context.Context, s *store.Store, erasure Entry, open map[string]bool, from, to int64) (indexes []int64, err error) {
+	records, err := s.WithPayloads(ctx, from, to, erasure.User)
+	if err != nil {
+		return nil, err
+	}
+	for _, r := range records {
+		switch e, err := Read(r); {
+		case err != nil:
+			return nil, err
+		case !erasure.covers(e.User, e.Time):
+		case open[e.Action] || open[e.Run]:
+			done.Open++
+		default:
+			indexes = append(indexes, e.Index)
+		}
+	}
+	return indexes, nil
+}
+
+// openWork has the ids of the open actions and runs, and of the actions whose
+// results an open run may still need.
+func openWork(ctx context.Context, s *store.Store) (map[string]bool, error) {
+	open := map[string]bool{}
+	return open, s.Snapshot(ctx, func(r store.Reader) error {
+		ids, err := r.OpenActions(ctx)
+		if err != nil {
+			return err
+		}
+		for _, id := range ids {
+			open[id] = true
+		}
+		runs, err := r.OpenRuns(ctx)
+		for _, run := range runs {
+			actions, unread := r.RunActions(ctx, run)
+			open[run.ID], err = true, errors.Join(err, unread)
+			for _, a := range actions {
+				open[a.ID] = true
+			}
+		}
+		return err
+	})
+}
+
+// erasures holds, by the index of an erasure that is yet to come, the erased
+// payloads that name it.
+type erasures map[int64]*claim
+
+// A claim sums up any number of erased payloads in the two that are hardest to
+// cover: the latest, and one of another user than the first.
+type claim struct{ first, other, latest Entry }
+
+// check holds an erased payload until the entry that it names has shown that it
+// was to be erased.
+func (pending erasures) check(e Entry, r store.Record) error {
+	if c := pending[e.Index]; c != nil {
+		delete(pending, e.Index)
+		for _, erased := range []Entry{c.first, c.other, c.latest} {
+			if !e.covers(erased.User, erased.Time) {
+				return unlogged(erased)
+			}
+		}
+	}
+	switch c := pending[r.Erased]; {
+	case r.Erased == 0:
+	case r.Erased <= e.Index:
+		return unlogged(e)
+	case c == nil:
+		pending[r.Erased] = &claim{e, e, e}
+	default:
+		if e.User != c.first.User {
+			c.other = e
+		}
+		if e.Time.After(c.latest.Time) {
+			c.latest = e
+		}
+	}
+	return nil
+}
+
+func (pending erasures) unclaimed() error {
+	for _, c := range pending {
+		return unlogged(c.first)
+	}
+	return nil
+}
+
+func unlogged(e Entry) error {
+	return &Damage{e.Index, e.Index, "its payload was removed, and no logged erasure covers it"}
+}

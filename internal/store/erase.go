@@ -1,0 +1,93 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"strconv"
+	"time"
+)
+
+// isErased is the condition that the payload of the entry in a column is erased.
+func isErased(column string) string {
+	return "EXISTS (SELECT 1 FROM payloads WHERE idx = " + column + " AND body LIKE '" + tombstone + "%')"
+}
+
+// WithPayloads returns the records from index from up to to that still have a
+// payload: about one user, or about anyone if user is empty.
+func (r Reader) WithPayloads(ctx context.Context, from, to int64, user string) ([]Record, error) {
+	return list(ctx, r, scanRecord, selectRecords+" WHERE log.idx >= ? AND log.idx < ? AND (? OR user_id = ?) AND body NOT LIKE '"+tombstone+"%'",
+		from, to, user == "", user)
+}
+
+// OpenActions returns the ids of the actions that have not ended.
+func (r Reader) OpenActions(ctx context.Context) ([]string, error) {
+	return list(ctx, r, column[string], "SELECT id FROM actions WHERE due IS NOT NULL")
+}
+
+// OpenRuns returns the runs that have not ended.
+func (r Reader) OpenRuns(ctx context.Context) ([]Run, error) {
+	return list(ctx, r, scanRun, selectRuns+" WHERE status IN ('running', 'pending')")
+}
+
+// ErasePayloads replaces payloads with the index of the entry that records their
+// erasure.
+func (tx *Tx) ErasePayloads(indexes []int64, erasure int64) error {
+	for _, index := range indexes {
+		if err := tx.do("UPDATE payloads SET body = ? WHERE idx = ?", tombstone+strconv.FormatInt(erasure, 10), index); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// ForgetHashes drops what was derived from the erased payloads in a range of the
+// log: receipts, and the unsalted hashes that would confirm a guess. It keeps
+// the hashes of the actions that ended after quiet, and counts them.
+func (tx *Tx) ForgetHashes(from, to int64, quiet time.Time) (kept int64, err error) {
+	hashed := " WHERE seq >= ? AND seq < ? AND (duplicate IS NOT NULL OR resource IS NOT NULL) AND " + isErased("seq")
+	err = errors.Join(
+		tx.do("DELETE FROM receipts WHERE idx IN (SELECT latest FROM actions WHERE seq >= ? AND seq < ? AND "+isErased("seq")+")", from, to),
+		tx.do("DELETE FROM receipts WHERE idx >= ? AND idx < ? AND "+isErased("receipts.idx"), from, to),
+		tx.do("UPDATE runs SET request = NULL WHERE seq >= ? AND seq < ? AND request IS NOT NULL AND "+isErased("seq"), from, to),
+		tx.do("UPDATE actions SET duplicate = NULL, resource = NULL"+hashed+" AND closed < ?", from, to, micros(quiet)))
+	if err != nil {
+		return 0, err
+	}
+	return column[int64](tx.row(context.Background(), "SELECT count(*) FROM actions"+hashed, from, to))
+}
+
+// ForgetRequests empties the hash of the input under the idempotency keys of
+// erased actions. The keys themselves stay, so that a retry still pays nothing.
+// Keys are hashes, so it takes them in 256 even slices.
+func (s *Store) ForgetRequests(ctx context.Context) error {
+	for slice := range 256 {
+		from, to := []byte{byte(slice)}, append([]byte{byte(slice)}, bytes.Repeat([]byte{0xff}, 32)...)
+		err := s.Write(ctx, func(tx *Tx) error {
+			return tx.do("UPDATE idempotency_keys SET request = substr(request, 1, 0) WHERE key BETWEEN ? AND ? AND length(request) > 0 AND "+isErased("action"), from, to)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Compact gets rid of the space that held erased rows. SQLite rewrites its file
+// and empties its write-ahead log, during which writes wait. PostgreSQL only
+// frees the space for reuse.
+func (s *Store) Compact(ctx context.Context) error {
+	if s.Shared() {
+		_, err := s.db.ExecContext(ctx, "VACUUM payloads, receipts, actions, idempotency_keys, runs, run_events")
+		return err
+	}
+	if _, err := s.db.ExecContext(ctx, "VACUUM"); err != nil {
+		return err
+	}
+	var busy, pages, moved int
+	err := s.db.QueryRowContext(ctx, "PRAGMA wal_checkpoint(TRUNCATE)").Scan(&busy, &pages, &moved)
+	if err == nil && busy != 0 {
+		return errors.New("a long read, such as a backup or `audit verify`, still holds the old pages")
+	}
+	return err
+}
