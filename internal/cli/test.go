@@ -138,7 +138,7 @@ func (a *app) saveCase(ctx context.Context, l local, id string) error {
 	if first.Decided == nil {
 		return fmt.Errorf("the input and facts of %s were erased", id)
 	}
-	capability, err := (&gateway.Policies{Document: l.store.Policy}).Capability(ctx, first)
+	capability, err := (&gateway.Policies{Document: l.store.Policy}).Capability(ctx, first.Entry)
 	if err != nil {
 		return err
 	}

@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -29,7 +28,7 @@ type Policies struct {
 }
 
 // Capability returns the capability of a decision, as it was when that was made.
-func (ps *Policies) Capability(ctx context.Context, e Event) (*policy.Capability, error) {
+func (ps *Policies) Capability(ctx context.Context, e audit.Entry) (*policy.Capability, error) {
 	p, err := ps.restore(ctx, e.Policy)
 	if err != nil {
 		return nil, fmt.Errorf("the policy %s of log entry %d: %w", e.Policy, e.Index, err)
@@ -65,7 +64,7 @@ func (ps *Policies) DecideAgain(ctx context.Context, e Event) error {
 	if d == nil {
 		return nil
 	}
-	c, err := ps.Capability(ctx, e)
+	c, err := ps.Capability(ctx, e.Entry)
 	if err != nil {
 		return err
 	}
@@ -92,10 +91,9 @@ func (ps *Policies) Inspector(ctx context.Context, count *int64) func(audit.Entr
 		if entry.Type != audit.Decision || entry.Action == "" || r.Erased != 0 {
 			return nil
 		}
-		e, err := ReadEvent(r)
-		if err == nil && e.Decided == nil {
-			return ErrWithheld
-		} else if err == nil {
+		decided, err := ReadDecided(r)
+		e := Event{Entry: entry, Decided: decided}
+		if err == nil {
 			err = ps.DecideAgain(ctx, e)
 		}
 		if *count++; err == nil && !e.Decided.Same {
@@ -105,6 +103,3 @@ func (ps *Policies) Inspector(ctx context.Context, count *int64) func(audit.Entr
 		return err
 	}
 }
-
-// ErrWithheld is the fault of an export that lacks a payload which is needed.
-var ErrWithheld = errors.New("the export leaves out the payloads, which this needs: make one with --payloads")

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -95,15 +96,21 @@ func ReadEvent(record store.Record) (e Event, err error) {
 		return e, err
 	}
 	if e.Type == audit.Decision {
-		g, err := audit.Decode[grounds](record)
-		if err == nil {
-			e.Decided = g.decided()
-		}
+		e.Decided, err = ReadDecided(record)
 		return e, err
 	}
 	n, err := audit.Decode[note](record)
 	e.Reason, e.Cause, e.Result, e.Source, e.Comment = n.Reason, n.Cause, n.Result, n.Source, n.Comment
 	return e, err
+}
+
+// ReadDecided decodes the payload of a decision that has passed [audit.Read].
+func ReadDecided(record store.Record) (*Decided, error) {
+	if record.Payload == nil {
+		return nil, errors.New("the export leaves out the payloads, which this needs: make one with --payloads")
+	}
+	g, err := audit.Decode[grounds](record)
+	return g.decided(), err
 }
 
 func (g *grounds) decided() *Decided {
