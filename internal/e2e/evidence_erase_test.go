@@ -64,8 +64,8 @@ func TestErasingAUser(t *testing.T) {
 		paid := bed.Want(proviso.Succeeded)(alice.Submit(ctx, request))
 		other := bed.Want(proviso.Succeeded)(bob.Submit(ctx, refundBecause("B1", 200, "bob's own")))
 		held := bed.Want(proviso.Pending)(alice.Submit(ctx, refundBecause("A2", 9000, private)))
-		script := proviso.RunRequest{IdempotencyKey: "s", Code: `await orders.refund({order_id: "A3", cents: 300, reason: "` + private + `"}); return "` + private + `"`}
-		run, err := alice.Run(ctx, script)
+		script := proviso.RunRequest{IdempotencyKey: "s", Code: `await api.orders.refund({order_id: "A3", cents: 300, reason: "` + private + `"}); return "` + private + `"`}
+		run, err := alice.StartRun(ctx, script)
 		if bed.Must(err); run.Status != proviso.Succeeded {
 			t.Fatalf("the run is %+v", run.Error)
 		}
@@ -90,11 +90,11 @@ func TestErasingAUser(t *testing.T) {
 				t.Errorf("the retry of an erased action gave %+v", a)
 			}
 		}
-		if again, err := alice.Run(ctx, script); err != nil || again.ID != run.ID || again.Result != nil {
+		if again, err := alice.StartRun(ctx, script); err != nil || again.ID != run.ID || again.Result != nil {
 			t.Errorf("the retry of an erased run gave %+v, %v", again, err)
 		}
 		bed.WantPaid(100, 200, 300, 9000)
-		if a := bed.Want(proviso.Succeeded)(bob.Action(ctx, other.ID, 0)); a.Receipt == "" {
+		if a := bed.Want(proviso.Succeeded)(bob.Action(ctx, other.ID)); a.Receipt == "" {
 			t.Error("bob's receipt is gone")
 		}
 		if list, err := bed.Person("olek").Actions(ctx, proviso.ActionFilter{}); err != nil || len(list.Actions) != 4 {

@@ -51,7 +51,7 @@ func TestReconcileWithACSVFileAndWithSQL(t *testing.T) {
 	bed.Set(`reconcile:
   sheet: {capability: orders.refund, match: {Refund: result.id}, compare: {Amount: amount, Order: input.order_id}, decimals: {Amount: 2}}
   books: {capability: orders.refund, from: books.list, with: {after: ""}, next: {after: last.id}, match: {id: result.id}, compare: {cents: amount}, time: at, within: 7d}`)
-	bed.Edit("\nupstreams:\n", fmt.Sprintf("\nupstreams:\n  books: {sql: {url: %q}}\n", "sqlite:"+filepath.Join(bed.Dir, "books.db")))
+	bed.Edit("\nupstreams:\n", fmt.Sprintf("\nupstreams:\n  books: {sql: {file: %q}}\n", filepath.Join(bed.Dir, "books.db")))
 	bed.Edit("\ncapabilities:\n", `
 capabilities:
   books.list:
