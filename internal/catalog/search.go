@@ -63,7 +63,7 @@ func Search(entries []*Entry, query string) []*Entry {
 	if family, ok := strings.CutSuffix(name, "*"); ok || name == "" {
 		return slices.DeleteFunc(slices.Clone(entries), func(e *Entry) bool { return !strings.HasPrefix(e.Name, family) })
 	}
-	wanted := terms(query[:min(len(query), maxIndexed)])
+	wanted := terms(idioms.Replace(" " + query[:min(len(query), maxIndexed)] + " "))
 	wanted = wanted[:min(len(wanted), maxQueryTerms)]
 	scores := score(entries, wanted)
 	found := slices.DeleteFunc(slices.Clone(entries), func(e *Entry) bool { return scores[e] == 0 })
@@ -138,6 +138,11 @@ func terms(text string) (stems []string) {
 	}
 	return stems
 }
+
+// idioms are the phrases whose words, taken one by one, point elsewhere. The
+// spaces keep "assigned in" from being one.
+var idioms = strings.NewReplacer(" set up ", " create ", " turn on ", " enable ", " turn off ", " disable ",
+	" logged in ", " authenticated user ", " signed in ", " authenticated user ")
 
 // synonyms holds the everyday words for what APIs commonly do.
 var synonyms = func() map[string][]string {
