@@ -35,14 +35,32 @@ func (s *Server) result(action *proviso.Action, err error) (*mcp.CallToolResult,
 		brief.Message = "This was already done, and was not done again."
 	}
 	var media []mcp.Content
-	if content := asMedia(action.Result); content != nil {
-		brief.Result, media = nil, []mcp.Content{content}
-	}
+	brief.Result, media = detachMedia(action.Result)
 	result, err := structured(brief, action, action.Status != proviso.Succeeded && !action.Status.Open())
 	if err == nil {
 		result.Content = append(result.Content, media...)
 	}
 	return result, err
+}
+
+// detachMedia takes images and sounds out of a result, or out of a list that
+// mixes them with text, so that none reaches the model as base64.
+func detachMedia(result stdjson.RawMessage) (rest stdjson.RawMessage, media []mcp.Content) {
+	if content := asMedia(result); content != nil {
+		return nil, []mcp.Content{content}
+	}
+	var items []stdjson.RawMessage
+	_ = json.Unmarshal(result, &items) // what is no list has none
+	for i, item := range items {
+		if content := asMedia(item); content != nil {
+			items[i], media = stdjson.RawMessage(`"[attached]"`), append(media, content)
+		}
+	}
+	if media == nil {
+		return result, nil
+	}
+	rest, _ = json.Marshal(items) // they were just parsed
+	return rest, media
 }
 
 // asMedia returns a result that is an image or a sound as content of that kind.

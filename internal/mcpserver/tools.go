@@ -47,7 +47,7 @@ func toolSchema(c *policy.Capability) (published stdjson.RawMessage, added []str
 		Properties object `json:"properties"`
 		Rest       object `json:",embed"`
 	}
-	_ = json.Unmarshal(c.InputSchema, &schema) // one that is no object is published as an open one
+	_ = json.Unmarshal(conservative(c.InputSchema), &schema) // one that is no object is published as an open one
 	schema.Type = "object"
 	if schema.Properties == nil {
 		schema.Properties = object{}
