@@ -16,6 +16,7 @@ type Access struct {
 	OAuth     *OAuthClient      `json:"oauth" doc:"OAuth client credentials, exchanged for a bearer token."`
 	TLS       *UpstreamTLS      `json:"tls" doc:"A client certificate, and whom to trust."`
 	Secrets   []string          `json:"secrets" doc:"More values to scrub from replies: credentials under a name that does not say so."`
+	NotSecret []string          `json:"not_secret" doc:"Headers, variables or flags that are named like credentials and are none, so their values stay in replies."`
 }
 
 // TokenFile is a credential that something else keeps fresh.

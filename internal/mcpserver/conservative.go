@@ -27,6 +27,9 @@ func conservative(full jsontext.Value) jsontext.Value {
 	if slices.ContainsFunc(joining, func(keyword string) bool { return root[keyword] != nil }) {
 		flatten(root)
 	}
+	if root["$defs"] != nil { // an older client would read it as draft 7, which ignores what stands beside a $ref
+		root["$schema"] = "https://json-schema.org/draft/2020-12/schema"
+	}
 	return schema.Encode(spellOut(root, root))
 }
 

@@ -34,7 +34,7 @@ func newEndpoint(address string, access *config.Access, timeout time.Duration, l
 	if err != nil {
 		return nil, errors.New("url is not valid")
 	}
-	e := &endpoint{access: access, secrets: newSecrets(log, access.Secrets), transport: newTransport()}
+	e := &endpoint{access: access, secrets: newSecrets(log, access), transport: newTransport()}
 	for name, value := range access.Headers {
 		e.secrets.addNamed(name, value)
 	}

@@ -85,10 +85,10 @@ func (l *httpLink) header(r request) map[string]string {
 	if id := l.id.Load(); id != nil {
 		header["Mcp-Session-Id"] = *id
 	}
-	if l.session.revision != "" {
-		header["Mcp-Protocol-Version"] = l.session.revision
+	if l.session.revision() != "" {
+		header["Mcp-Protocol-Version"] = l.session.revision()
 	}
-	if l.session.revision == statelessRevision && r.method != "" {
+	if l.session.revision() == statelessRevision && r.method != "" {
 		header["Mcp-Method"] = r.method
 		if r.tool != nil {
 			header["Mcp-Name"] = headerText(r.tool.Name)

@@ -37,12 +37,12 @@ type link interface {
 
 // A session is one greeting and all that follows it.
 type session struct {
-	link     link
-	secrets  *secrets
-	timeout  time.Duration
-	life     context.Context
-	end      context.CancelFunc
-	revision string // set by greet, before any other use
+	link    link
+	secrets *secrets
+	timeout time.Duration
+	life    context.Context
+	end     context.CancelFunc
+	agreed  atomic.Value // the revision, once greet has found one
 
 	listing singleflight.Group
 	list    atomic.Pointer[toolList]
@@ -70,11 +70,14 @@ type message struct {
 	Error  jsontext.Value `json:"error"`
 }
 
-// parseMessage returns nil for what is not JSON-RPC. It is lenient about text,
-// so that one odd character in a result cannot hide that the call was applied.
+// envelope reads what holds results and tools. They are judged one by one, so
+// that an odd one neither goes unanswered nor spoils the others.
+var envelope = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+
+// parseMessage returns nil for what is not JSON-RPC.
 func parseMessage(data []byte) *message {
 	m := new(message)
-	if json.Unmarshal(data, m, jsontext.AllowInvalidUTF8(true)) != nil {
+	if json.Unmarshal(data, m, envelope) != nil {
 		return nil
 	}
 	if m.Error.Kind() == 'n' {
@@ -91,6 +94,11 @@ func (m *message) answers() (id string) {
 	return id
 }
 
+func (s *session) revision() string {
+	revision, _ := s.agreed.Load().(string)
+	return revision
+}
+
 func (s *session) encode(r request) []byte {
 	params, meta := map[string]any{}, map[string]any{}
 	maps.Copy(params, r.params)
@@ -98,8 +106,8 @@ func (s *session) encode(r request) []byte {
 	if r.tool != nil {
 		params["name"], params["arguments"] = r.tool.Name, r.arguments
 	}
-	if s.revision == statelessRevision {
-		meta["io.modelcontextprotocol/protocolVersion"] = s.revision
+	if s.revision() == statelessRevision {
+		meta["io.modelcontextprotocol/protocolVersion"] = statelessRevision
 		meta["io.modelcontextprotocol/clientInfo"] = clientInfo
 		meta["io.modelcontextprotocol/clientCapabilities"] = map[string]any{}
 	}
@@ -181,13 +189,13 @@ func (s *session) greet(ctx context.Context) error {
 	if json.Unmarshal(result, &greeting) != nil || !slices.Contains(greetedRevisions, greeting.Revision) {
 		return fail(Unsent, "the upstream speaks no revision of MCP that the gateway knows", fmt.Errorf("it offers %q", greeting.Revision))
 	}
-	s.revision = greeting.Revision
+	s.agreed.Store(greeting.Revision)
 	s.tell(ctx, "notifications/initialized", nil)
 	return nil
 }
 
 func (s *session) discover(ctx context.Context) bool {
-	s.revision = statelessRevision
+	s.agreed.Store(statelessRevision)
 	var discovered struct {
 		Revisions []string `json:"supportedVersions"`
 	}

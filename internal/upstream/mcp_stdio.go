@@ -25,7 +25,7 @@ type stdioLink struct {
 
 // commandSecrets finds the credentials in a command's environment and flags.
 func commandSecrets(cfg *config.MCPUpstream, log *slog.Logger) *secrets {
-	s := newSecrets(log, cfg.Secrets)
+	s := newSecrets(log, &cfg.Access)
 	for name, value := range cfg.Env {
 		s.addNamed(name, value)
 	}

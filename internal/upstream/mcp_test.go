@@ -147,7 +147,7 @@ func TestToolListsInPages(t *testing.T) {
 		m := u.(*mcpUpstream)
 		f.set("page", `{"tools":[{"name":"a"},{"name":"b"},{"name":"c"}],"nextCursor":"2"}`)
 		f.set("page2", `{"tools":[{"name":"d"},{"name":"e"},{"name":"f"}],"nextCursor":"3"}`)
-		f.set("page3", `{"tools":[{"name":"g"},{"name":"a"},{"name":"b","description":"other"},7],"nextCursor":null}`)
+		f.set("page3", `{"tools":[{"name":"g"},{"name":"a"},{"name":"b","description":"other"},{"name":"h","x":1,"x":2},7],"nextCursor":null}`)
 		tools, err := ListTools(t.Context(), m.cfg, m.log)
 		must(t, err)
 		var got string
@@ -156,7 +156,7 @@ func TestToolListsInPages(t *testing.T) {
 				got += "!"
 			}
 		}
-		if got != "ab!cdefgtool number 8!" {
+		if got != "ab!cdefgh!tool number 9!" {
 			t.Errorf("the tools are %s", got)
 		}
 		f.set("page3", `{"tools":[{"name":"g"}],"nextCursor":"3"}`)

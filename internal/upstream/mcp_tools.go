@@ -84,7 +84,7 @@ func (s *session) fetchTools(ctx context.Context) (*toolList, error) {
 			Tools []jsontext.Value `json:"tools"`
 			Next  string           `json:"nextCursor"`
 		}
-		if err := json.Unmarshal(s.secrets.scrub(result), &page, jsontext.AllowInvalidUTF8(true)); err != nil {
+		if err := json.Unmarshal(s.secrets.scrub(result), &page, envelope); err != nil {
 			return nil, badList(err)
 		}
 		for _, entry := range page.Tools {
@@ -112,7 +112,7 @@ func (l *toolList) add(entry jsontext.Value) {
 		Name string `json:"name"`
 	}
 	tool := &Tool{Definition: map[string]any{}}
-	if json.Unmarshal(entry, &named, jsontext.AllowInvalidUTF8(true)) != nil || named.Name == "" {
+	if json.Unmarshal(entry, &named, envelope) != nil || named.Name == "" {
 		tool.Name, tool.Fault = fmt.Sprintf("tool number %d", len(l.all)+1), errors.New("it has no name")
 	} else if tool.Name = named.Name; len(entry) > maxToolBytes {
 		tool.Fault = fmt.Errorf("its definition is larger than %d MiB", maxToolBytes>>20)

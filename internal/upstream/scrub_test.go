@@ -8,17 +8,18 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/proviso/proviso/internal/config"
 	"github.com/proviso/proviso/internal/schema"
 )
 
 const testSecret = `sk/live+9f"8e&7d6c`
 
 func testSecrets() *secrets {
-	s := newSecrets(slog.New(slog.DiscardHandler), []string{"listed-by-hand", "pässwörd-😀-1"})
+	s := newSecrets(slog.New(slog.DiscardHandler), &config.Access{Secrets: []string{"listed-by-hand", "pässwörd-😀-1"}, NotSecret: []string{"project_key"}})
 	for name, value := range map[string]string{
 		"Authorization": "Bearer " + testSecret, "X-Api-Key": "123456789012", "Cookie": "theme=dark; sid=0123456789abcdef",
 		"Proxy-Authorization": "Basic " + base64.StdEncoding.EncodeToString([]byte("sk_test_inside:")),
-		"Stripe-Version":      "2024-06-20", "X-Tenant": "acme-production", "TOKEN_URL": "https://login.example", "AUTHOR": "somebody-known",
+		"Stripe-Version":      "2024-06-20", "X-Tenant": "acme-production", "PROJECT_KEY": "acme-production", "TOKEN_URL": "https://login.example", "AUTHOR": "somebody-known",
 		"DATABASE_URL": "postgres://app:hunter2hunter2@db/app",
 	} {
 		s.addNamed(name, value)
@@ -50,6 +51,15 @@ func TestScrubbing(t *testing.T) {
 		if got := string(testSecrets().scrub([]byte(reply))); got != want {
 			t.Errorf("%s\ngave %s\nwant %s", reply, got, want)
 		}
+	}
+}
+
+func TestACommandsSecretsAreFound(t *testing.T) {
+	s := commandSecrets(&config.MCPUpstream{Command: []string{
+		"server", "--api-key", "first-secret", "--token=second-secret", "/srv/files", "postgres://app:third-secret@db/app", "--root", "/srv/other",
+	}}, slog.New(slog.DiscardHandler))
+	if got := s.text("first-secret second-secret third-secret /srv/files /srv/other"); got != "[redacted] [redacted] [redacted] /srv/files /srv/other" {
+		t.Error(got)
 	}
 }
 

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+
+	"github.com/proviso/proviso/internal/config"
 )
 
 const (
@@ -26,14 +28,15 @@ var (
 // secrets are the credentials of one upstream, to be kept out of its replies.
 type secrets struct {
 	log     *slog.Logger
+	public  []string // names
 	fixed   []string
 	rotated atomic.Pointer[[]string]
 }
 
-func newSecrets(log *slog.Logger, listed []string) *secrets {
-	s := &secrets{log: log}
+func newSecrets(log *slog.Logger, access *config.Access) *secrets {
+	s := &secrets{log: log, public: access.NotSecret}
 	s.rotated.Store(new([]string))
-	for _, secret := range listed {
+	for _, secret := range access.Secrets {
 		s.add("secrets", secret)
 	}
 	return s
@@ -43,7 +46,7 @@ func newSecrets(log *slog.Logger, listed []string) *secrets {
 func (s *secrets) add(name, secret string) {
 	forms := formsOf(secret)
 	if len(forms) == 0 && secret != "" {
-		s.log.Warn("a credential is too short to be told from data, so it is not scrubbed from replies", "name", name)
+		s.log.Warn("a credential is too short to be told from data, so it is not scrubbed from replies; if it is none, list it under not_secret", "name", name)
 	}
 	s.fixed = append(s.fixed, forms...)
 }
@@ -52,6 +55,9 @@ func (s *secrets) add(name, secret string) {
 // Any other value, such as an API's version, may rightly be in a result. A
 // password in a URL is a credential under any name.
 func (s *secrets) addNamed(name, value string) {
+	if slices.ContainsFunc(s.public, func(public string) bool { return strings.EqualFold(public, name) }) {
+		return
+	}
 	if u, err := url.Parse(value); err == nil && u.User != nil {
 		password, _ := u.User.Password()
 		s.add(name, password)

@@ -58,7 +58,7 @@ type sqlUpstream struct {
 }
 
 func newSQL(cfg *config.SQLUpstream, log *slog.Logger) (u *sqlUpstream, err error) {
-	u = &sqlUpstream{cfg: cfg, secrets: newSecrets(log, nil)}
+	u = &sqlUpstream{cfg: cfg, secrets: newSecrets(log, new(config.Access))}
 	if cfg.File != nil {
 		u.db, err = openSQLite(cfg)
 	} else {

@@ -53,11 +53,17 @@ func (f *sqliteFile) begin(ctx context.Context, write bool) (transaction, error)
 		return nil, err
 	}
 	tx := &sqliteTx{conn: conn}
-	if _, err := conn.ExecContext(ctx, begin); err != nil {
+	if _, err := conn.ExecContext(ctx, patience(ctx)+begin); err != nil {
 		tx.end(ctx)
 		return nil, err
 	}
 	return tx, nil
+}
+
+// patience is the statement that ends a wait for another's lock at the deadline.
+func patience(ctx context.Context) string {
+	deadline, _ := ctx.Deadline()
+	return fmt.Sprintf("PRAGMA busy_timeout = %d; ", max(time.Until(deadline).Milliseconds(), 1))
 }
 
 type sqliteTx struct {
@@ -120,12 +126,7 @@ func sqliteFailure(ctx context.Context, err error) error {
 
 // commit is not interrupted: it is local, and only its end tells the outcome.
 func (tx *sqliteTx) commit(ctx context.Context) error {
-	if deadline, ok := ctx.Deadline(); ok { // it may have to wait for readers
-		if _, err := tx.conn.ExecContext(ctx, fmt.Sprint("PRAGMA busy_timeout = ", max(time.Until(deadline).Milliseconds(), 1))); err != nil {
-			return rolledBack(ctx, err)
-		}
-	}
-	_, err := tx.conn.ExecContext(context.WithoutCancel(ctx), "COMMIT")
+	_, err := tx.conn.ExecContext(context.WithoutCancel(ctx), patience(ctx)+"COMMIT")
 	if code := sqliteCode(err); code == codes.SQLITE_BUSY || code == codes.SQLITE_CONSTRAINT {
 		return sqliteFailure(ctx, err)
 	} else if err != nil {
