@@ -1,0 +1,27 @@
+# Run with `proviso test`. Nothing is fetched or sent.
+defaults:
+  call: products.set_price
+  input: {sku: KETTLE, price: "42.00"}
+  facts:
+    product: {sku: KETTLE, name: Kettle, price: "40.00"}
+
+tests:
+  - name: up to 5% needs nobody, and holds only at the price that was seen
+    expect: allow
+    sends: {body: {price: "42.00", was: "40.00"}}
+
+  - name: above 5% a manager decides
+    input: {price: "37.99"}
+    steps:
+      - {expect: ask, by: [manager]}
+      - {approve: mia, expect: allow}
+
+  - name: above 20% nobody is asked, up or down
+    steps:
+      - {input: {price: "48.01"}, expect: deny}
+      - {input: {price: "31.99"}, expect: deny}
+
+  - name: small steps add up
+    steps:
+      - {expect: allow}
+      - {input: {price: "43.00"}, facts: {product: {price: "42.00"}}, expect: ask, reason: already moved}
