@@ -3,6 +3,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -87,9 +88,10 @@ func takes(least, most int) cobra.PositionalArgs {
 	}
 }
 
+// release is set by scripts/release. Other builds have their module's version.
+var release string
+
 func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "(devel)"
+	info, _ := debug.ReadBuildInfo()
+	return cmp.Or(release, cmp.Or(info, new(debug.BuildInfo)).Main.Version, "(devel)")
 }

@@ -122,7 +122,7 @@ func TestARefundFromTheCommandLine(t *testing.T) {
 func TestCommandsSayWhatIsWrong(t *testing.T) {
 	bed := newBed(t)
 	wantFailure(bed, 1, []string{"audit", "verify"}, "no store yet")
-	wantFailure(bed, 1, []string{"key", "create", "suport-bot", "--out", "k.pem"}, `did you mean "support-bot"`)
+	wantFailure(bed, 1, []string{"key", "create", "supprt-bot", "--out", "k.pem"}, `did you mean "support-bot"`)
 	wantFailure(bed, 1, []string{"key", "create", "support-bot", "--out", "proviso.yaml"}, "never overwritten")
 	wantFailure(bed, 1, []string{"token", "create", "--agent", "support-bot", "--person", "mia"}, "whom the token is for")
 	wantFailure(bed, 1, []string{"audit", "verfy"}, "unknown command")

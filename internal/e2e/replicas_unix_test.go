@@ -70,9 +70,10 @@ func TestThreeReplicasThroughAKillAndARestart(t *testing.T) {
 	release()
 	want := []int64{101, 103, 300, 12000}
 	for i := range int64(12) {
-		if i == 4 {
+		switch i {
+		case 4:
 			one.Must(restarted.Signal(syscall.SIGTERM))
-		} else if i == 8 {
+		case 8:
 			<-restarted.Exited
 			two.Spawn()
 		}

@@ -52,7 +52,7 @@ var sqlite = &dialect{
 	selectHead: selectHead + "NULL",
 	// Room for the indexes that every write enters at random, and checkpoints
 	// rare enough for each to write a page once for many commits.
-	tuneWriter: "PRAGMA cache_size = -32000; PRAGMA wal_autocheckpoint = 8000; PRAGMA journal_size_limit = 67108864",
+	tuneWriter: "PRAGMA cache_size = -24000; PRAGMA wal_autocheckpoint = 8000; PRAGMA journal_size_limit = 67108864",
 	position:   "instr",
 	types:      strings.NewReplacer(),
 	bind:       func(query string) string { return query },
