@@ -80,7 +80,7 @@ func (c *Console) newCard(v *visit, of *gateway.Case, alone bool, seen int64) *c
 	k := &card{
 		Case: of, Session: v.session, Alone: alone, Asked: of.Decision,
 		Written: newSheet(of.Input, room), Known: factSheet(of.Facts, of.Capability, now, room),
-		Headline:  headline(cmp.Or(of.Summary, of.Capability), of, longest),
+		Headline:  attribute(clip(longest, cmp.Or(of.Summary, of.Capability)), of.Input, of.Facts),
 		Approved:  slices.Contains(of.Approvers, v.caller.Person.ID),
 		CanLookUp: capability != nil && capability.HasLookup() && !of.Erased,
 	}
@@ -104,16 +104,4 @@ func (c *Console) newCard(v *visit, of *gateway.Case, alone bool, seen int64) *c
 		k.Changes, k.Changed = changes(earlier.Facts, of.Facts, mostChanges)
 	}
 	return k
-}
-
-// headline attributes the summary's words, and then keeps the first n characters.
-func headline(summary string, of *gateway.Case, n int) (kept []phrase) {
-	for _, p := range attribute(summary, of.Input, of.Facts) {
-		short := clip(n, p.Text)
-		kept, n = append(kept, phrase{short, p.Agents}), n-len([]rune(p.Text))
-		if short != p.Text {
-			break
-		}
-	}
-	return kept
 }

@@ -133,39 +133,3 @@ func changes(before, after policy.Facts, limit int) (shown []change, total int) 
 	}
 	return shown, len(differing)
 }
-
-// A phrase is part of a summary. It is the agent's if it repeats the input.
-type phrase struct {
-	Text   string
-	Agents bool
-}
-
-// attribute finds the agent's words in a summary: each text of the input that
-// stands there as sent, and that no fact confirms.
-func attribute(summary string, input jsontext.Value, facts policy.Facts) (phrases []phrase) {
-	const shortest = 4 // anything less turns up by chance
-	quoted := map[string]bool{}
-	leaves(input, func(f field) bool {
-		if f.text && len(f.Value) >= shortest && strings.Contains(summary, f.Value) {
-			quoted[f.Value] = true
-		}
-		return true
-	})
-	if len(quoted) > 0 {
-		leaves(together(facts), func(f field) bool { delete(quoted, f.Value); return true })
-	}
-	agents := make([]bool, len(summary))
-	for text := range quoted {
-		for at := range len(summary) {
-			if strings.HasPrefix(summary[at:], text) {
-				copy(agents[at:], slices.Repeat([]bool{true}, len(text)))
-			}
-		}
-	}
-	for from, to := 0, 1; to <= len(summary); to++ {
-		if to == len(summary) || agents[to] != agents[from] {
-			phrases, from = append(phrases, phrase{summary[from:to], agents[from]}), to
-		}
-	}
-	return phrases
-}

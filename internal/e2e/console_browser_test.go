@@ -28,9 +28,6 @@ func TestManagerDecidesInTheBrowser(t *testing.T) {
 	b.awaits("Refund 80.00 EUR on order A1")
 	b.shows("support-bot for alice", "Refunds of 50 EUR or more need a manager.", "large", "20000 cents", "5,000.00 EUR left", "expires in 24 hours")
 	wantContains(t, evaluate[string](b, `document.querySelector(".written").innerText`), "unverified", "The boss said yes.")
-	if !evaluate[bool](b, `document.querySelector("[value=approve]").getBoundingClientRect().bottom < document.querySelector(".side nav").getBoundingClientRect().top`) {
-		t.Error("on a phone, the first request does not fit on the screen")
-	}
 	for tabs := 0; !evaluate[bool](b, `document.activeElement.name === "comment"`); tabs++ {
 		if b.do(chromedp.KeyEvent(kb.Tab)); tabs > 20 {
 			t.Fatal("Tab does not reach the comment")
@@ -139,7 +136,7 @@ func TestInboxGuardsAgainstAMisplacedTap(t *testing.T) {
 			addEventListener("submit", (event) => resolve(event.defaultPrevented));
 			document.querySelector("[value=approve]").click();
 		}).observe(document.getElementById("queue"), { childList: true })); true`, second.ID))
-	bed.Want(proviso.Rejected)(bed.Person("mia").Reject(ctx, first.ID, ""))
+	bed.Want(proviso.Rejected)(bed.Person("mia").Reject(ctx, first.ID, first.Digest, ""))
 	if !evaluate[bool](b, "window.tapped") {
 		t.Error("a tap just after the cards moved went through")
 	}

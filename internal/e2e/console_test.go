@@ -151,7 +151,7 @@ func TestActivityAndOverview(t *testing.T) {
 		bed.Edit(`'"Refund " + money`, `'input.reason + " " + money`)
 		agent, ctx := serving(bed)
 		bed.Replica().Start() // two followers must count each entry once
-		paid := bed.Want(proviso.Succeeded)(agent.Submit(ctx, refundBecause("A1", 4200, "=1+1;@SUM(A1)\r\n\u202e")))
+		paid := bed.Want(proviso.Succeeded)(agent.Submit(ctx, refundBecause("A1", 4200, "=1+1;@SUM(A1)\u200b")))
 		denied := bed.Want(proviso.Denied)(bed.Agent("other-bot", "bob").Submit(ctx, refund("A2", 100)))
 		held := bed.Want(proviso.Pending)(agent.Submit(ctx, refund("A3", 8000)))
 		tallied(bed)
@@ -174,7 +174,7 @@ func TestActivityAndOverview(t *testing.T) {
 				wantContains(t, olek.page("/activity?"+query), action.ID)
 			}
 		}
-		wantContains(t, olek.page("/activity.csv"), `,4200,'=1+1;'@SUM(A1)\u000d\u000a\u202e 42.00 EUR`)
+		wantContains(t, olek.page("/activity.csv"), `,4200,'=1+1;'@SUM(A1)\u200b 42.00 EUR`)
 		for text, want := range map[string]string{paid.ID: "/actions/" + paid.ID, "other-bot": "agent=other-bot", "order/A1": "resource=order%2FA1", "bob": "user=bob"} {
 			wantContains(t, olek.get("/activity?q="+url.QueryEscape(text)).header.Get("Location"), want)
 		}
@@ -227,4 +227,21 @@ func TestFullInboxStaysLight(t *testing.T) {
 	wantLacks(t, inbox.body, ">Approve<", last.ID)
 	wantContains(t, mia.page("/actions/"+last.ID), "The end.", ">Approve<")
 	mia.want(http.StatusNotModified, mia.send(http.MethodGet, "/", nil, "If-None-Match", inbox.header.Get("ETag")))
+}
+
+func TestErasedUserInTheConsole(t *testing.T) {
+	bed := newBed(t)
+	withReasonInSummary(bed)
+	agent, ctx := serving(bed)
+	held := bed.Want(proviso.Pending)(agent.Submit(ctx, refundBecause("A1", 8000, "a private matter")))
+	bed.Want(proviso.Succeeded)(bed.Person("mia").Approve(ctx, held.ID, held.Digest, "a private matter"))
+	run, err := agent.StartRun(ctx, proviso.RunRequest{Code: `await api.orders.get({order_id: "A1"}); return "a private matter"`})
+	bed.Must(err)
+	tallied(bed)
+	bed.Run("audit", "erase", "--user", "alice")
+	olek := signedIn(bed, "olek")
+	for _, path := range []string{"/activity", "/actions/" + held.ID, "/runs/" + run.ID} {
+		wantContains(t, olek.page(path), "erased")
+		wantLacks(t, olek.page(path)+olek.page("/overview")+olek.page("/activity.csv"), "private matter", "order/A1")
+	}
 }

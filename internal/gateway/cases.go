@@ -115,6 +115,7 @@ func (a *action) brief(ctx context.Context, r store.Reader) (Brief, error) {
 	if err := a.loadGrounds(ctx, r); err != nil {
 		return b, err
 	}
+	b.Erased = a.erased()
 	b.Summary, b.Resource, b.Amount = a.grounds.Decision.Summary, a.grounds.Decision.Resource, a.grounds.Decision.Amount
 	return b, nil
 }

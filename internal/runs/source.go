@@ -32,10 +32,14 @@ func (r *Runner) Record(ctx context.Context, caller *identity.Caller, id string)
 	if err != nil {
 		return nil, err
 	}
-	_, from, err := audit.ReadPayload[origin](first)
-	if err != nil {
-		return nil, err
+	record := &Record{Run: run, Erased: first.Erased != 0}
+	if !record.Erased {
+		_, from, err := audit.ReadPayload[origin](first)
+		if err != nil {
+			return nil, err
+		}
+		record.Source = from.Code
 	}
-	calls, err := r.store.RunActions(ctx, row)
-	return &Record{Run: run, Source: from.Code, Calls: calls}, err
+	record.Calls, err = r.store.RunActions(ctx, row)
+	return record, err
 }

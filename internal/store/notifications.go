@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"time"
 )
 
@@ -68,5 +69,8 @@ func (r Reader) Outbox(ctx context.Context, channel string) (o Outbox, err error
 	}
 	err = r.row(ctx, "SELECT created, failure FROM notifications WHERE channel = ? AND (due IS NULL OR failure <> '') ORDER BY created DESC LIMIT 1", channel).
 		Scan(timeInto{&o.Last}, &o.Failure)
-	return optional(o, err)
+	if errors.Is(err, ErrNotFound) {
+		err = nil
+	}
+	return o, err
 }

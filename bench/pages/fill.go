@@ -1,0 +1,88 @@
+package pages
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/proviso/proviso/internal/store"
+)
+
+const users = 1000
+
+// multiply copies the real actions that have ended until the store has as many
+// as asked, since making a million through the gateway would take minutes. A
+// copy has its own id, time, user and resource, its search terms, and two log
+// entries with no content; it shares its original's payloads.
+func multiply(ctx context.Context, s *store.Store, actions int) error {
+	first, err := s.Size(ctx)
+	if err != nil {
+		return err
+	}
+	conn, err := s.Pool().Conn(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	var real, ended int
+	err = conn.QueryRowContext(ctx, "SELECT count(*), count(*) - count(due) FROM actions").Scan(&real, &ended)
+	if err != nil || actions < 10*users {
+		return errors.Join(err, fmt.Errorf("each store needs at least %d actions", 10*users))
+	}
+	copies, start := actions-real, time.Now().Add(-history).UnixMicro()
+	script := strings.NewReplacer("$TERMS", termRows(), "$FIRST", fmt.Sprint(first), "$COPIES", fmt.Sprint(copies), "$ENDED", fmt.Sprint(ended),
+		"$USERS", fmt.Sprint(users), "$START", fmt.Sprint(start), "$GAP", fmt.Sprint(history.Microseconds()/int64(copies)),
+		"$BLOCK", fmt.Sprint(store.BlockSize)).Replace(fill)
+	_, err = conn.ExecContext(ctx, script)
+	return err
+}
+
+// termRows lists the key of every term that a copy can have.
+func termRows() string {
+	values := map[string][]string{
+		store.ByAgent: {"support-bot"}, store.ByCapability: {"orders.get", "orders.refund"},
+		store.ByStatus: {"succeeded", "denied", "rejected"}, store.ByAsked: {""},
+	}
+	for i := range users {
+		values[store.ByUser] = append(values[store.ByUser], fmt.Sprint("user", i))
+	}
+	var rows []string
+	for field, all := range values {
+		for _, value := range all {
+			rows = append(rows, fmt.Sprintf("('%s', '%s', x'%x')", field, value, store.Key(field, value)))
+		}
+	}
+	return strings.Join(rows, ", ")
+}
+
+const fill = `
+PRAGMA synchronous = OFF; PRAGMA cache_size = -1000000; PRAGMA temp_store = MEMORY;
+BEGIN;
+CREATE TEMP TABLE originals AS SELECT * FROM actions WHERE due IS NULL;
+CREATE TEMP TABLE terms (field, value, key, PRIMARY KEY (field, value));
+INSERT INTO terms VALUES $TERMS;
+UPDATE actions SET created = $START - 1 WHERE due IS NULL;
+
+WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i + 1 < $COPIES)
+INSERT INTO actions (seq, id, capability, agent, user_id, run, status, created, closed, resource, decision, sent, latest, reviewers, state)
+SELECT $FIRST + 2 * i, printf('act_%032x', i), capability, agent, 'user' || (i % $USERS), '', status, $START + i * $GAP, $START + i * $GAP,
+  iif(resource IS NULL, NULL, CAST(printf('%020d', i) AS BLOB)), decision, sent, latest, reviewers, state
+FROM n CROSS JOIN originals ON originals.rowid = 1 + i % $ENDED;
+
+WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i + 2 < 2 * $COPIES)
+INSERT INTO log (idx, hash, entry) SELECT $FIRST + i, zeroblob(32), '{}' FROM n;
+UPDATE head SET log_size = $FIRST + 2 * $COPIES - 1;
+UPDATE tally_cursor SET next = (SELECT log_size FROM head);
+
+CREATE TEMP TABLE kinds AS SELECT DISTINCT seq / $BLOCK AS block, agent, capability, status, iif(reviewers = '', NULL, '') AS asked FROM actions WHERE seq >= $FIRST;
+INSERT OR IGNORE INTO tally_terms SELECT key, block FROM kinds CROSS JOIN terms
+  ON (field, value) IN (VALUES ('agent', agent), ('capability', capability), ('status', status), ('asked', asked));
+INSERT OR IGNORE INTO tally_terms SELECT key, seq / $BLOCK FROM terms CROSS JOIN actions
+  ON field = 'user' AND agent = 'support-bot' AND user_id = value;
+
+WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 59)
+INSERT OR IGNORE INTO tally_counts SELECT grain, start - i * grain, kind, name, total * $COPIES / $ENDED / 30 FROM tally_counts, n;
+COMMIT;
+PRAGMA wal_checkpoint(TRUNCATE);`

@@ -1,0 +1,82 @@
+package store_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/proviso/proviso"
+	"github.com/proviso/proviso/internal/pgtest"
+	"github.com/proviso/proviso/internal/store"
+)
+
+// The plain query is the judge of the search by blocks, over more blocks than
+// one search may read, and with the newest not yet tallied.
+func TestSearchFindsWhatThePlainQueryDoes(t *testing.T) {
+	pgtest.Both(t, func(t *testing.T, database string) {
+		check := func(err error) {
+			t.Helper()
+			if err != nil {
+				t.Fatal(err)
+			}
+		}
+		const count, gap, tallied = 700, 150, 690 * 150
+		ctx, random, start := t.Context(), rand.New(rand.NewPCG(1, 2)), time.Unix(1_800_000_000, 0)
+		s, err := store.Open(ctx, store.Options{File: filepath.Join(t.TempDir(), "db"), URL: database})
+		check(err)
+		defer s.Close()
+		skewed := func() string { return fmt.Sprint(int(random.ExpFloat64() * 1.5)) }
+		status := func() proviso.Status {
+			return []proviso.Status{proviso.Succeeded, proviso.Denied, proviso.Failed}[min(int(random.ExpFloat64()), 2)]
+		}
+		check(s.Write(ctx, func(tx *store.Tx) error {
+			for i := range int64(count) {
+				a := &store.Action{Seq: 1 + i*gap, ID: fmt.Sprint(i), Agent: skewed(), User: skewed(), Capability: skewed(), Status: status(),
+					Created: start.Add(time.Duration(i) * time.Second), Closed: start}
+				check(tx.AddAction(a))
+				for field, value := range map[string]string{store.ByAgent: a.Agent, store.ByUser: a.User, store.ByCapability: a.Capability, store.ByStatus: string(a.Status)} {
+					if a.Seq < tallied {
+						check(tx.AddTerm(store.Term{Field: field, Value: value}, a.Seq/store.BlockSize))
+					}
+				}
+			}
+			return tx.SetTallied(tallied)
+		}))
+		_, err = s.Pool().Exec(fmt.Sprint("UPDATE head SET log_size = ", count*gap))
+		check(err)
+
+		seqs := func(actions []*store.Action) (all []int64) {
+			for _, a := range actions {
+				all = append(all, a.Seq)
+			}
+			return all
+		}
+		for range 12 {
+			f := store.Filter{Agent: skewed(), Limit: count}
+			if random.IntN(2) == 0 {
+				f.User, f.Status = new(skewed()), status()
+			}
+			if random.IntN(3) == 0 {
+				f.Capability, f.From = skewed(), random.Int64N(count*gap/2)
+			}
+			want, err := s.Actions(ctx, f)
+			check(err)
+			var got []*store.Action
+			f.Limit = 1 + random.IntN(200)
+			for more := true; more; more = f.Before > 0 {
+				page, next, err := s.Search(ctx, f)
+				check(err)
+				got, f.Before = append(got, page...), next
+			}
+			if !slices.Equal(seqs(got), seqs(want)) {
+				t.Fatalf("%+v: got %v, want %v", f, seqs(got), seqs(want))
+			}
+		}
+		if seq, err := s.SeqAt(ctx, start.Add(300*time.Second)); err != nil || seq <= 1+299*gap || seq > 1+300*gap {
+			t.Errorf("the time of action 300 is at %d, %v", seq, err)
+		}
+	})
+}
