@@ -20,7 +20,7 @@ const (
 
 type agent struct {
 	Name string
-	// Gone is true if only its credentials remain: it is not configured.
+	// Gone is true if it is no longer configured.
 	Gone, Paused bool
 	Grants       []*policy.Capability
 	Credentials  []credential
@@ -43,6 +43,11 @@ func (c *Console) agents(v *visit) error {
 	pauses, err := c.store.Pauses(ctx)
 	if err != nil {
 		return err
+	}
+	for _, name := range pauses {
+		if _, listed := owned[name]; !listed && name != "" { // no longer configured
+			owned[name] = nil
+		}
 	}
 	var page struct {
 		Agents     []agent

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 	"unicode/utf8"
@@ -40,6 +41,9 @@ type Console struct {
 	log     *slog.Logger
 	config  atomic.Pointer[config.Config]
 	origins http.CrossOriginProtection
+	// endpoints holds each issuer's discovery, by its URL.
+	endpoints sync.Map
+	crowd     crowd
 }
 
 // New returns a console. It needs [Console.Configure] before its first request.

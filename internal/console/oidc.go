@@ -35,22 +35,7 @@ func (c *Console) flow(ctx context.Context, name string) (flow *oauth2.Config, i
 	if client == nil {
 		return nil, "", problem.New(http.StatusNotFound, "unknown_issuer", "The console signs in through no issuer of this name.")
 	}
-	var found struct {
-		Issuer    string `json:"issuer"`
-		Authorize string `json:"authorization_endpoint"`
-		Token     string `json:"token_endpoint"`
-	}
-	document, err := jwks.Get(ctx, issuerClient, strings.TrimSuffix(issuer.URL, "/")+"/.well-known/openid-configuration")
-	if err == nil {
-		err = json.Unmarshal(document, &found)
-	}
-	scheme, _, _ := strings.Cut(issuer.URL, "://")
-	fit := func(endpoint string) bool {
-		return strings.HasPrefix(endpoint, "https://") || strings.HasPrefix(endpoint, scheme+"://")
-	}
-	if err == nil && (found.Issuer != issuer.URL || !fit(found.Authorize) || !fit(found.Token)) {
-		err = errors.New("its discovery document names another issuer, or lacks an endpoint as secure as its url")
-	}
+	found, err := c.discover(ctx, issuer.URL)
 	if err != nil {
 		return nil, "", c.issuerFailed(name, err)
 	}
@@ -62,6 +47,34 @@ func (c *Console) flow(ctx context.Context, name string) (flow *oauth2.Config, i
 		flow.Endpoint.AuthStyle = oauth2.AuthStyleInParams
 	}
 	return flow, issuer.URL, nil
+}
+
+type discovery struct {
+	Issuer    string `json:"issuer"`
+	Authorize string `json:"authorization_endpoint"`
+	Token     string `json:"token_endpoint"`
+	fetched   time.Time
+}
+
+// discover keeps an issuer's endpoints for a while, since any stranger can begin a sign-in.
+func (c *Console) discover(ctx context.Context, issuerURL string) (found discovery, err error) {
+	if kept, ok := c.endpoints.Load(issuerURL); ok && time.Since(kept.(discovery).fetched) < attemptLife {
+		return kept.(discovery), nil
+	}
+	document, err := jwks.Get(ctx, issuerClient, strings.TrimSuffix(issuerURL, "/")+"/.well-known/openid-configuration")
+	if err != nil {
+		return found, err
+	}
+	scheme, _, _ := strings.Cut(issuerURL, "://")
+	fit := func(endpoint string) bool {
+		return strings.HasPrefix(endpoint, "https://") || strings.HasPrefix(endpoint, scheme+"://")
+	}
+	if json.Unmarshal(document, &found) != nil || found.Issuer != issuerURL || !fit(found.Authorize) || !fit(found.Token) {
+		return found, errors.New("its discovery document names another issuer, or lacks an endpoint as secure as its url")
+	}
+	found.fetched = time.Now()
+	c.endpoints.Store(issuerURL, found)
+	return found, nil
 }
 
 func (c *Console) issuerFailed(name string, err error) error {

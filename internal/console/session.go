@@ -156,6 +156,10 @@ func (c *Console) signedIn(h handler) handler {
 		case posted && subtle.ConstantTimeCompare([]byte(v.PostForm.Get("csrf")), []byte(v.CSRF())) != 1:
 			return errForged
 		}
+		if !c.crowd.enter(v.caller.Person.ID) {
+			return problem.New(http.StatusTooManyRequests, "too_many_requests", "You have %d requests under way, which is the limit. Try again when some have ended.", maxUnderWay)
+		}
+		defer c.crowd.leave(v.caller.Person.ID)
 		return h(v)
 	}
 }

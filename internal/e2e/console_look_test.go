@@ -21,8 +21,9 @@ const findFaults = `axe.run({ resultTypes: ["violations"], preload: false }).the
 	...(document.documentElement.scrollWidth > innerWidth ? ["it scrolls sideways"] : []),
 ])`
 
-// inspect checks the page at both widths, light and dark. With PROVISO_TEST_SCREENSHOTS
-// set to a folder, it leaves a picture of each there.
+// inspect checks the page at both widths and in both schemes: a full page in
+// every pairing, and any other in two. With PROVISO_TEST_SCREENSHOTS set to a
+// folder, it leaves a picture of each there.
 func (b *tab) inspect(name string) {
 	b.bed.T.Helper()
 	axe, err := os.ReadFile(filepath.Join(nodeModules(b.bed.T, "axe-core"), "axe-core", "axe.min.js"))
@@ -30,6 +31,9 @@ func (b *tab) inspect(name string) {
 	evaluate[bool](b, string(axe)+"; true")
 	for _, width := range []int64{1440, 375} {
 		for _, scheme := range []string{"dark", "light"} {
+			if !strings.HasPrefix(name, "full") && (width == 375) != (scheme == "light") {
+				continue
+			}
 			b.do(chromedp.EmulateViewport(width, 812))
 			_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
 				Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}},

@@ -43,7 +43,7 @@ func (g *Gateway) Revoke(ctx context.Context, person *identity.Caller, id string
 // empty, on an admin's word.
 func (g *Gateway) SetPaused(ctx context.Context, person *identity.Caller, agent string, paused bool) error {
 	return g.asAdmin(ctx, person, func(tx *store.Tx) error {
-		if agent != "" && !g.Setup().Policy.HasAgent(agent) {
+		if paused && agent != "" && !g.Setup().Policy.HasAgent(agent) {
 			return problem.New(http.StatusNotFound, "unknown_agent", "There is no agent of this name.")
 		}
 		return identity.SetPausedBy(tx, agent, paused, person.Person.ID)

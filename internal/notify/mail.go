@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/mail"
 	"net/smtp"
+	"net/textproto"
 	"net/url"
 	"strings"
 	"time"
@@ -81,10 +82,11 @@ func address(c *smtp.Client, from *mail.Address, recipients []*mail.Address) err
 	}
 	var refusals []error
 	for _, recipient := range recipients {
-		if err := c.Rcpt(recipient.Address); err != nil && !strings.HasPrefix(err.Error(), "5") {
-			return err
-		} else if err != nil {
+		err := c.Rcpt(recipient.Address)
+		if reply, ok := errors.AsType[*textproto.Error](err); ok && reply.Code >= 500 {
 			refusals = append(refusals, err)
+		} else if err != nil {
+			return err
 		}
 	}
 	if len(refusals) == len(recipients) {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/proviso/proviso"
 	"github.com/proviso/proviso/internal/config"
 	"github.com/proviso/proviso/internal/gateway"
 	"github.com/proviso/proviso/internal/policy"
@@ -24,16 +25,17 @@ type message struct {
 }
 
 type data struct {
-	Gateway    string    `json:"gateway"`
-	URL        string    `json:"url"`
-	Action     string    `json:"action"`
-	Capability string    `json:"capability"`
-	Agent      string    `json:"agent"`
-	User       string    `json:"user"`
-	Summary    string    `json:"summary,omitempty"`
-	Asks       []ask     `json:"asks,omitempty"`
-	ExpiresAt  time.Time `json:"expires_at,omitzero"`
-	Limit      *total    `json:"limit,omitzero"`
+	Gateway    string         `json:"gateway"`
+	URL        string         `json:"url"`
+	Action     string         `json:"action"`
+	Status     proviso.Status `json:"status"` // when the message is sent
+	Capability string         `json:"capability"`
+	Agent      string         `json:"agent"`
+	User       string         `json:"user"`
+	Summary    string         `json:"summary,omitempty"`
+	Asks       []ask          `json:"asks,omitempty"`
+	ExpiresAt  time.Time      `json:"expires_at,omitzero"`
+	Limit      *total         `json:"limit,omitzero"`
 }
 
 type ask struct {
@@ -70,7 +72,7 @@ func compose(ctx context.Context, g *gateway.Gateway, console string, n store.No
 	d := cmp.Or(step.Decision, &policy.Decision{})
 	m := &message{ID: n.ID, Type: types[n.Event], Timestamp: n.Created, Data: data{
 		Gateway: g.Setup().Name, URL: console + "/actions/" + action.ID,
-		Action: action.ID, Capability: action.Capability, Agent: action.Agent, User: action.User, Summary: d.Summary,
+		Action: action.ID, Status: action.Status, Capability: action.Capability, Agent: action.Agent, User: action.User, Summary: d.Summary,
 	}}
 	switch n.Event {
 	case config.EventPending:
@@ -98,23 +100,29 @@ func (m *message) prose() (title string, lines []string) {
 	if d.User != "" {
 		who += " for " + inert(d.User)
 	}
-	switch m.Type {
-	case types[config.EventPending]:
+	switch pending := m.Type == types[config.EventPending]; {
+	case d.Limit != nil:
+		return "Limit nearly spent: " + d.Limit.Name, []string{d.Limit.standing(), "The latest action: " + what + ". " + who + "."}
+	case pending && d.Status != proviso.Pending, !pending && d.Status != proviso.Unknown: // overtaken by events
+		return "Already dealt with: " + what, []string{who + ".", "Its status is now " + string(d.Status) + "."}
+	case pending:
 		lines = []string{who + ". Nothing has happened yet."}
 		for _, a := range d.Asks {
-			lines = append(lines, fmt.Sprintf("%s (%s; needs %d of: %s)", a.Reason, a.Name, a.Approvals, strings.Join(a.By, ", ")))
+			lines = append(lines, strings.TrimSpace(fmt.Sprintf("%s (%s: %d to approve, with the role %s)", a.Reason, a.Name, a.Approvals, strings.Join(a.By, " or "))))
 		}
 		if !d.ExpiresAt.IsZero() {
 			lines = append(lines, "Expires "+d.ExpiresAt.Format("2 Jan 2006, 15:04 UTC")+".")
 		}
 		return "Approval needed: " + what, lines
-	case types[config.EventUnknown]:
+	default:
 		return "Outcome unknown: " + what, []string{who + ".", "It may or may not have been applied. Until that is known, it counts against its limits and holds up other writes to its resource."}
 	}
-	l := d.Limit
-	standing := policy.Quantity(l.Used, l.Currency) + " of " + policy.Quantity(l.Max, l.Currency) + " is spent"
-	if l.Per != "" {
-		standing += " for " + inert(l.Per)
+}
+
+func (t *total) standing() string {
+	text := policy.Quantity(t.Used, t.Currency) + " of " + policy.Quantity(t.Max, t.Currency) + " is spent"
+	if t.Per != "" {
+		text += " for " + inert(t.Per)
 	}
-	return "Limit nearly spent: " + l.Name, []string{standing + ".", "The latest action: " + what + ". " + who + "."}
+	return text + "."
 }

@@ -45,10 +45,13 @@ type Count struct {
 	Total int64
 }
 
-// AddCount adds to a counter.
+// MaxCount is where a counter stops growing, so that no sum of counters overflows.
+const MaxCount = 1 << 56
+
+// AddCount adds to a counter, unless that has reached MaxCount.
 func (tx *Tx) AddCount(c Counter, n int64) error {
-	return tx.do("INSERT INTO tally_counts VALUES (?, ?, ?, ?, ?) ON CONFLICT (grain, start, kind, name) DO UPDATE SET total = tally_counts.total + excluded.total",
-		c.Grain.Microseconds(), micros(c.Start), c.Kind, c.Name, n)
+	return tx.do("INSERT INTO tally_counts VALUES (?, ?, ?, ?, ?) ON CONFLICT (grain, start, kind, name) DO UPDATE SET total = tally_counts.total + excluded.total"+
+		" WHERE tally_counts.total < ?", c.Grain.Microseconds(), micros(c.Start), c.Kind, c.Name, n, int64(MaxCount))
 }
 
 // Counts returns the counters of one grain, from a time on.

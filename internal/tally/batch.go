@@ -181,7 +181,8 @@ func (b *batch) addDecision(e audit.Entry, d *decision) {
 }
 
 func (b *batch) count(e audit.Entry, kind, name string, n int64) {
-	b.counts[minute{e.Time.Unix() / 60, kind, name}] += n
+	m := minute{e.Time.Unix() / 60, kind, name}
+	b.counts[m] = min(b.counts[m]+n, store.MaxCount)
 }
 
 func (b *batch) post(seq int64, field, value string) {
@@ -232,7 +233,8 @@ func (b *batch) periods() map[store.Counter]int64 {
 	for m, n := range b.counts {
 		for _, span := range Spans {
 			if start := time.Unix(m.start*60, 0).Truncate(span.Grain); !start.Before(span.From(b.now)) {
-				periods[store.Counter{Grain: span.Grain, Start: start, Kind: m.kind, Name: m.name}] += n
+				c := store.Counter{Grain: span.Grain, Start: start, Kind: m.kind, Name: m.name}
+				periods[c] = min(periods[c]+n, store.MaxCount)
 			}
 		}
 	}

@@ -64,8 +64,12 @@ function updateQueue(queue, fresh) {
   queue.append(...incoming.values());
 }
 
-/** @param {Document} fresh */
+/**
+ * Leaves alone a part that the reader is using, and then returns false.
+ * @param {Document} fresh
+ */
 function update(fresh) {
+  let whole = true;
   const queue = document.getElementById("queue");
   const places = () => [...document.querySelectorAll(".decide")].map((form) => form.getBoundingClientRect().top);
   const before = places();
@@ -73,12 +77,15 @@ function update(fresh) {
   document.title = fresh.title;
   for (const part of document.querySelectorAll("[data-refresh]")) {
     const next = fresh.getElementById(part.id);
-    if (next && next.innerHTML !== part.innerHTML && !part.querySelector(":focus, details[open]")) part.replaceChildren(...next.cloneNode(true).childNodes);
+    if (!next || next.innerHTML === part.innerHTML) continue;
+    if (part.querySelector(":focus, details[open]")) whole = false;
+    else part.replaceChildren(...next.cloneNode(true).childNodes);
   }
   const cards = fresh.getElementById("queue");
   if (queue && cards) updateQueue(queue, cards);
   const after = places();
   if (before.some((top, i) => top !== after[i])) guard();
+  return whole;
 }
 
 /** @param {string} address */
@@ -91,8 +98,10 @@ async function follow(address) {
       if (answer.redirected) return location.assign(answer.url); // signed out
       offline.hidden = answer.ok || answer.status === 304;
       if (answer.ok) {
-        update(new DOMParser().parseFromString(await answer.text(), "text/html"));
-        tag = answer.headers.get("ETag") ?? "";
+        const fresh = new DOMParser().parseFromString(await answer.text(), "text/html");
+        const whole = update(fresh);
+        if (whole && !fresh.body.dataset.live) return; // it will not change again
+        tag = (whole && answer.headers.get("ETag")) || "";
       }
     } catch {
       offline.hidden = false;
