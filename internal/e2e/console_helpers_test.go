@@ -16,7 +16,6 @@ import (
 
 	"github.com/chromedp/chromedp"
 
-	"github.com/proviso/proviso"
 	"github.com/proviso/proviso/internal/store"
 	"github.com/proviso/proviso/internal/testbed"
 )
@@ -184,12 +183,6 @@ func wantLacks(t testing.TB, text string, parts ...string) {
 			t.Errorf("%q is in:\n%s", part, text)
 		}
 	}
-}
-
-func refundBecause(order string, cents int64, reason string) proviso.ActionRequest {
-	req := refund(order, cents)
-	req.Input.(map[string]any)["reason"] = reason
-	return req
 }
 
 // withReasonInSummary lets the agent's words into the line that people read first.

@@ -157,7 +157,7 @@ func TestNotificationsReachEachChannelOnce(t *testing.T) {
 	onBothStores(t, func(t *testing.T, bed *testbed.Bed) {
 		r := listenForNotifications(bed, "roles: [manager]")
 		withReasonInSummary(bed)
-		bed.Edit("max: 500000", "max: 10000")
+		bed.Edit("max: 500000", "max: 10000").Set("console: {url: " + bed.URL + "}")
 		agent, ctx := serving(bed)
 		bed.Replica().Start()
 
