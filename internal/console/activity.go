@@ -114,9 +114,9 @@ func (c *Console) export(v *visit) error {
 	_ = out.Write([]string{"id", "time", "status", "capability", "agent", "user", "resource", "amount", "summary", "approvers", "run"})
 	for err == nil {
 		for _, a := range actions {
-			_ = out.Write(row(a)) // Error reports it
+			_ = out.Write(row(a)) // a reader who has left ends the context, and so the next search
 		}
-		if out.Flush(); next == 0 || out.Error() != nil {
+		if out.Flush(); next == 0 {
 			return nil
 		}
 		search.Cursor = strconv.FormatInt(next, 10)

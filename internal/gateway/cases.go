@@ -165,7 +165,9 @@ func (g *Gateway) Case(ctx context.Context, person *identity.Caller, id string) 
 	if err := a.loadNote(ctx, g.store.Reader); err != nil {
 		return nil, err
 	}
-	c.Receipt = g.receipt(ctx, a)
+	if !a.erased() { // a receipt is made of the payloads
+		c.Receipt = g.receipt(ctx, a)
+	}
 	return c, nil
 }
 
