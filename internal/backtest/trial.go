@@ -64,17 +64,17 @@ func (b *backtest) try(ctx context.Context, record store.Record) (t trial, err e
 }
 
 func rerun(ctx context.Context, logged *gateway.Decided, old, c *policy.Capability) (d policy.Decision, unrecorded string, err error) {
-	before, err := logged.Under(old)
-	if err != nil {
-		return d, "", err
+	request, invalid := logged.Under(c)
+	if invalid != nil {
+		return policy.Decision{Effect: policy.Deny, Cause: "the input is invalid: " + invalid.Error()}, "", nil
+	}
+	before := request
+	if request.Input.Redacted { // by a guard that the candidate adds
+		before.Input = policy.Input{JSON: logged.Input}
 	}
 	replies, _, err := old.Replies(before, logged.Facts)
 	if err != nil {
 		return d, "", err
-	}
-	request, invalid := logged.Under(c)
-	if invalid != nil {
-		return policy.Decision{Effect: policy.Deny, Cause: "the input is invalid: " + invalid.Error()}, "", nil
 	}
 	d, unrecorded = c.DecideFrom(ctx, request, old, replies)
 	return d, unrecorded, nil

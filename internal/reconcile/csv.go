@@ -39,6 +39,9 @@ func (c *comparison) readCSV(context.Context) error {
 	} else if !utf8.Valid(data) {
 		return fmt.Errorf("%s is not UTF-8 text: save it as \"CSV UTF-8\"", c.CSV)
 	}
+	if !bytes.Contains(data, []byte("\n")) { // "CSV (Macintosh)"
+		data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
+	}
 	rows, header, columns, err := findHeader(data, c.fields())
 	if err != nil {
 		return fmt.Errorf("%s: %w", c.CSV, err)

@@ -60,7 +60,7 @@ type Job struct {
 type record struct {
 	place   string
 	fields  map[string]any
-	time    time.Time // zero if the job names none
+	time    time.Time // zero if it has none, and then it is never too old
 	matched bool
 	// action and why are set if the log knows it, and does not account for it.
 	action, why string
@@ -123,8 +123,8 @@ func (c *comparison) add(place string, fields map[string]any) (err error) {
 		return fmt.Errorf("there are more than %d records: have the source list fewer, and set `within`", maxRecords)
 	}
 	r := &record{place: place, fields: fields}
-	if c.Time != "" {
-		if r.time, err = parseTime(text(fields[c.Time]), c.TimeFormat); err != nil {
+	if spelled := text(fields[c.Time]); spelled != "" {
+		if r.time, err = parseTime(spelled, c.TimeFormat); err != nil {
 			return fmt.Errorf("%s: %s: %w", place, c.Time, err)
 		}
 	}

@@ -118,7 +118,9 @@ func plainNumber(spelled, mark string) (string, error) {
 }
 
 var (
-	isoLayouts  = []string{"2006-1-2 15:04:05Z07:00", "2006-1-2 15:04:05Z07", "2006-1-2 15:04:05Z0700", "2006-1-2 15:04:05 Z07:00", "2006-1-2 15:04:05 UTC", "2006-1-2 15:04:05", "2006-1-2 15:04", "2006-1-2"}
+	// plainLayouts cannot be read in two ways.
+	plainLayouts = []string{"2006-1-2 15:04:05Z07:00", "2006-1-2 15:04:05Z07", "2006-1-2 15:04:05Z0700", "2006-1-2 15:04:05 Z07:00", "2006-1-2 15:04:05 UTC", "2006-1-2 15:04:05", "2006-1-2 15:04", "2006-1-2",
+		"2006/1/2 15:04:05", "2006/1/2 15:04", "2006/1/2", "2 Jan 2006", "Jan 2, 2006"}
 	layoutWords = strings.NewReplacer("YYYY", "2006", "YY", "06", "MMM", "Jan", "MM", "1", "DD", "2", "hh", "15", "mm", "04", "ss", "05")
 	isoT        = regexp.MustCompile(`(\d)T(\d)`)
 )
@@ -126,7 +128,7 @@ var (
 // parseTime takes a time without a zone as UTC, and a bare date as the day's end,
 // so that a record is left out only if it is surely too old.
 func parseTime(spelled, format string) (time.Time, error) {
-	layouts := isoLayouts
+	layouts := plainLayouts
 	if layout := layoutWords.Replace(format); format != "" && strings.Contains(layout, "PM") {
 		layouts = []string{strings.Replace(layout, "15", "3", 1)}
 	} else if format != "" {

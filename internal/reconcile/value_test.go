@@ -57,6 +57,7 @@ func TestSheets(t *testing.T) {
 		"refund_id,note\nr1,\"café, 2\"":                                         want,
 		"\ufeffsep=;\r\n\"The\" title\r\n\r\nNote;Refund ID;\r\ncafé, 2;r1;\r\n": want,
 		"refund_id\tnote\n\t\nrefund_id\tnote\n r1\u00a0\tcafe\u0301, 2\n\n":     want,
+		"refund_id;note\rr1;café, 2\r":                                           want,
 		"refund_id,note\nr1,caf\xe9":                                             "not UTF-8",
 		"refund_id,note\nr1,café, 2":                                             "line 2 has 3 cells",
 		"refund_id,note\nr1,\"open\nr2,x\n":                                      "line 2",
