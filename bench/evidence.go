@@ -31,15 +31,16 @@ func init() {
 		os.Exit(code)
 	}
 	register("evidence", "verify, export and backtest as the log grows", func(flags *flag.FlagSet) runFunc {
-		small := flags.Int64("small", 100_000, "entries in the first log")
-		large := flags.Int64("large", 1_000_000, "entries in the second")
+		small := flags.Int64("small", 50_000, "entries in the first log")
+		large := flags.Int64("large", 500_000, "entries in the second")
 		return func(ctx context.Context) (any, error) { return benchEvidence(ctx, *small, *large) }
 	})
 }
 
 type commandCost struct {
-	Seconds  float64 `json:"seconds"`
-	PerEntry float64 `json:"us_per_entry"`
+	Seconds float64 `json:"seconds"`
+	// PerEntry is CPU time, which other work on the machine disturbs less.
+	PerEntry float64 `json:"cpu_us_per_entry"`
 	PeakMiB  float64 `json:"peak_mib"`
 }
 
@@ -47,7 +48,7 @@ type commandGrowth struct {
 	Small commandCost `json:"small"`
 	Large commandCost `json:"large"`
 	// Both are 1 for linear time and flat memory.
-	TimeRatio   float64 `json:"time_per_entry_ratio"`
+	TimeRatio   float64 `json:"cpu_per_entry_ratio"`
 	MemoryRatio float64 `json:"memory_ratio"`
 }
 
@@ -110,6 +111,7 @@ func costOf(ctx context.Context, dir string, entries int64, want string, args []
 	if err != nil || peak == nil || !bytes.Contains(out, []byte(want)) {
 		return commandCost{}, fmt.Errorf("proviso %s (which needs Linux here) did not say %q:\n%s", strings.Join(args, " "), want, out[max(0, len(out)-3000):])
 	}
+	cpu := cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
 	kib, err := strconv.ParseFloat(string(peak[1]), 64)
-	return commandCost{measure.Round(seconds), measure.Round(seconds * 1e6 / float64(entries)), measure.Round(kib / 1024)}, err
+	return commandCost{measure.Round(seconds), measure.Round(cpu.Seconds() * 1e6 / float64(entries)), measure.Round(kib / 1024)}, err
 }

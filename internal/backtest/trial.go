@@ -66,7 +66,7 @@ func (b *backtest) try(ctx context.Context, record store.Record) (t trial, err e
 func rerun(ctx context.Context, logged *gateway.Decided, old, c *policy.Capability) (d policy.Decision, unrecorded string, err error) {
 	request, invalid := logged.Under(c)
 	if invalid != nil {
-		return policy.Decision{Effect: policy.Deny, Cause: "the input is invalid: " + invalid.Error()}, "", nil
+		return policy.Decision{Effect: policy.Deny, Cause: "the input is invalid: " + invalid.Error()}, "", nil //nolint:nilerr // it is the candidate's answer
 	}
 	before := request
 	if request.Input.Redacted { // by a guard that the candidate adds

@@ -66,8 +66,10 @@ func StartWatch(ctx context.Context, cfg *config.Config, s *store.Store, halt fu
 	}
 	w.judge(nil, nil)
 	w.all(ctx, sink.Check)
-	if why := w.judge(nil, nil); why != nil {
-		log.Error("writes are halted", "why", why)
+	for _, f := range w.followers {
+		if f.doubt != nil {
+			log.Error("writes are halted", "why", f.doubt)
+		}
 	}
 	ctx, w.stop = context.WithCancel(context.WithoutCancel(ctx))
 	for _, f := range w.followers {
@@ -144,17 +146,17 @@ func (f *follower) open(ctx context.Context) error {
 }
 
 // judge sets a follower's doubt, if f is not nil, and halts writes while any has one.
-func (w *Watch) judge(f *follower, doubt error) (why error) {
+func (w *Watch) judge(f *follower, doubt error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if f != nil {
 		f.doubt = doubt
 	}
+	var why error
 	for _, f := range w.followers {
 		why = errors.Join(why, f.doubt)
 	}
 	w.halt(why)
-	return why
 }
 
 // A Standing is how one export is doing.
