@@ -127,9 +127,11 @@ func Run(ctx context.Context, candidate *policy.Policy, opts Options) (*Report, 
 func (b *backtest) first(t *trial) error {
 	var would, auto policy.Decision
 	if !t.erased {
-		would = b.world.decide(t.Entry, t.would)
+		// Something other than the policy stopped it, and would have again.
+		stopped := t.Status == proviso.Denied && t.was.Effect != policy.Deny
+		would = b.world.decide(t.Entry, t.would, stopped)
 		if auto = would; b.auto != nil {
-			auto = b.auto.decide(t.Entry, t.auto)
+			auto = b.auto.decide(t.Entry, t.auto, stopped)
 		}
 	}
 	if t.Time.Before(b.Since) {

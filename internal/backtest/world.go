@@ -24,9 +24,12 @@ func newWorld() *world {
 	return &world{totals: totals{series: map[totalKey]*series{}}, open: map[string]*flight{}}
 }
 
-// decide takes an action's first decision, as yet without its limits.
-func (w *world) decide(e audit.Entry, d policy.Decision) policy.Decision {
-	d = w.apply(d, e.Time)
+// decide takes an action's first decision, as yet without its limits. One that
+// was stopped spends nothing.
+func (w *world) decide(e audit.Entry, d policy.Decision, stopped bool) policy.Decision {
+	if d = w.apply(d, e.Time); stopped {
+		return d
+	}
 	f := flight{waiting: d.Effect == policy.Ask && e.Status == proviso.Pending}
 	if d.Effect == policy.Allow || d.Effect == policy.Ask && e.Status == proviso.Sending {
 		f.reserved = w.spend(d.Charges, e.Time)
