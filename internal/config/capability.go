@@ -20,23 +20,25 @@ type Template = jsontext.Value
 // Capability is one thing that an agent can ask for. Keys that are left out
 // stay empty here; package policy knows their defaults.
 type Capability struct {
-	Description string           `json:"description,omitempty" doc:"What it does, for the agent."`
-	Kind        string           `json:"kind" required:"true" enum:"read,write" doc:"Whether it changes anything."`
-	Mode        string           `json:"mode,omitempty" enum:"off,propose,auto" doc:"For a write. Under propose, the default, every allow becomes an ask."`
-	Roles       []string         `json:"roles,omitempty" doc:"The end user must hold one of these."`
-	Input       jsontext.Value   `json:"input,omitzero" doc:"A JSON Schema. Every object is closed unless it says additionalProperties."`
-	Output      jsontext.Value   `json:"output,omitzero" doc:"A JSON Schema. Where it lists properties, only those reach the agent."`
-	Call        Call             `json:"call" required:"true" doc:"What is sent, and where."`
-	Facts       map[string]*Fact `json:"facts,omitempty" doc:"Data that the gateway fetches itself, for the rules."`
-	Resource    Expr             `json:"resource,omitempty" doc:"What the write changes. Writes to one resource go one at a time."`
-	Amount      Expr             `json:"amount,omitempty" doc:"An integer in minor units."`
-	Summary     Expr             `json:"summary,omitempty" doc:"One line for people."`
-	By          []string         `json:"by,omitempty" doc:"The roles that approve, unless a rule or limit names its own. Default: admin."`
-	Rules       []Rule           `json:"rules,omitempty" doc:"An error denies; else deny beats ask, ask beats allow, and no match denies."`
-	Limits      []Limit          `json:"limits,omitempty" doc:"Rolling totals."`
-	Duplicates  *Duplicates      `json:"duplicates,omitzero" doc:"Which requests are one act, or false. Default: all fields, for 10m."`
-	Lookup      *Lookup          `json:"lookup,omitzero" doc:"A read that tells whether a write of unknown outcome happened."`
-	Pinned      jsontext.Value   `json:"pinned,omitzero" doc:"An MCP tool as its server described it at import. While the server describes it otherwise, calls are held."`
+	Description string            `json:"description,omitempty" doc:"What it does, for the agent."`
+	Kind        string            `json:"kind" required:"true" enum:"read,write" doc:"Whether it changes anything."`
+	Mode        string            `json:"mode,omitempty" enum:"off,propose,auto" doc:"For a write. Under propose, the default, every allow becomes an ask."`
+	Roles       []string          `json:"roles,omitempty" doc:"The end user must hold one of these."`
+	Input       jsontext.Value    `json:"input,omitzero" doc:"A JSON Schema. Every object is closed unless it says additionalProperties."`
+	Output      jsontext.Value    `json:"output,omitzero" doc:"A JSON Schema. Where it lists properties, only those reach the agent."`
+	Call        Call              `json:"call" required:"true" doc:"What is sent, and where."`
+	Facts       map[string]*Fact  `json:"facts,omitempty" doc:"Data that the gateway fetches itself, for the rules."`
+	Resource    Expr              `json:"resource,omitempty" doc:"What the write changes. Writes to one resource go one at a time."`
+	Amount      Expr              `json:"amount,omitempty" doc:"An integer in minor units."`
+	Summary     Expr              `json:"summary,omitempty" doc:"One line for people."`
+	By          []string          `json:"by,omitempty" doc:"The roles that approve, unless a rule or limit names its own. Default: admin."`
+	Rules       []Rule            `json:"rules,omitempty" doc:"An error denies; else deny beats ask, ask beats allow, and no match denies."`
+	Limits      []Limit           `json:"limits,omitempty" doc:"Rolling totals."`
+	Duplicates  *Duplicates       `json:"duplicates,omitzero" doc:"Which requests are one act, or false. Default: all fields, for 10m."`
+	Lookup      *Lookup           `json:"lookup,omitzero" doc:"A read that tells whether a write of unknown outcome happened."`
+	Changes     map[string]Change `json:"changes,omitempty" doc:"The fields that a write changes, shown to approvers as before and after."`
+	Undo        *Undo             `json:"undo,omitzero" doc:"The write that reverses this one."`
+	Pinned      jsontext.Value    `json:"pinned,omitzero" doc:"An MCP tool as its server described it at import. While the server describes it otherwise, calls are held."`
 }
 
 // Fact is reference data from a read capability.
@@ -89,6 +91,18 @@ type Lookup struct {
 	Found Expr                `json:"found" required:"true" doc:"True if the write happened. It sees result and action.id."`
 }
 
+// Change is what a write does to one field.
+type Change struct {
+	Before Expr `json:"before" required:"true" doc:"A path into a fact, such as facts.product.price."`
+	After  Expr `json:"after" required:"true" doc:"What that field holds once the write is made."`
+}
+
+// Undo is the write that reverses another.
+type Undo struct {
+	Capability string              `json:"capability" required:"true" doc:"A write capability. Its rules and limits apply; no agent needs a grant of it."`
+	With       map[string]Template `json:"with,omitempty" doc:"Its input, as expressions, which also see result, and the facts as they were."`
+}
+
 var identifier = regexp.MustCompile(`^[A-Za-z_$][\w$]*$`)
 
 func checkCapabilityNames(capabilities map[string]*Capability, at Place) {
@@ -113,7 +127,8 @@ func (c *Capability) check(cfg *Config, at Place) {
 	checkNotEmpty(c.Roles, at.Key("roles"))
 	checkNotEmpty(c.By, at.Key("by"))
 	if c.Kind == "read" {
-		for key, given := range map[string]bool{"mode": c.Mode != "" && c.Mode != ModeOff, "duplicates": c.Duplicates != nil, "lookup": c.Lookup != nil} {
+		for key, given := range map[string]bool{"mode": c.Mode != "" && c.Mode != ModeOff, "duplicates": c.Duplicates != nil, "lookup": c.Lookup != nil,
+			"changes": c.Changes != nil, "undo": c.Undo != nil} {
 			if given {
 				at.Key(key).Errorf("this is for writes; remove it, or say kind: write")
 			}

@@ -78,7 +78,8 @@ type Person struct {
 
 // Agent is a program that asks for actions.
 type Agent struct {
-	Can []string `json:"can,omitempty" doc:"The capabilities that it may call. orders.* matches a family."`
+	Can   []string `json:"can,omitempty" doc:"The capabilities that it may call. orders.* matches a family."`
+	Plans string   `json:"plans,omitempty" enum:"optional,required" doc:"With required, it writes only through plans that people approve. Default: optional."`
 }
 
 // Matches reports whether a pattern, as in an agent's can, covers a capability.

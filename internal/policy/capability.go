@@ -27,6 +27,9 @@ type Capability struct {
 	facts     []*fact // each after those that it reads
 	factShape *schema.Shape
 	lookup    *lookup
+	changes   []change
+	undo      *read // its from is a write
+	reverses  bool  // it is the undo of some capability
 
 	resource, amount, summary *expr
 	rules                     []rule

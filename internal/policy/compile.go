@@ -127,6 +127,10 @@ func (k *compiler) define(c *Capability, at config.Place) {
 	if source.Lookup != nil {
 		c.lookup = k.compileLookup(source.Lookup, e, at.Key("lookup"))
 	}
+	c.compileChanges(e, at.Key("changes"))
+	if source.Undo != nil {
+		k.compileUndo(c, e, at.Key("undo"))
+	}
 	if source.Duplicates != nil {
 		for i, name := range source.Duplicates.Same {
 			checkField(c.input.Shape, name, "the input", at.Key("duplicates").Key("same").Index(i))

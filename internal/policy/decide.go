@@ -59,6 +59,7 @@ func (v *verdict) decide() {
 		v.Asks = append(v.Asks, c.proposal)
 	}
 	v.Asks = append(v.Asks, c.screen.asks(v.scope.input.fields)...)
+	v.describeChanges()
 	v.charge()
 	var err error
 	if v.Call, err = c.render(v.scope); err != nil {

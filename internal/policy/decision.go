@@ -31,6 +31,7 @@ type Decision struct {
 	Resource string       `json:"resource,omitempty"`
 	Amount   *int64       `json:"amount,omitempty"`
 	Summary  string       `json:"summary,omitempty"`
+	Changes  []Change     `json:"changes,omitempty"` // none if Decide denied
 	Rules    []RuleResult `json:"rules,omitempty"`
 	Asks     []Question   `json:"asks,omitempty"`    // all must be satisfied; none on a denial
 	Charges  []Charge     `json:"charges,omitempty"` // none if Decide denied

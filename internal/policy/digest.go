@@ -7,7 +7,7 @@ import (
 )
 
 // Digest names what an approver sees and releases: who asks for what, the call
-// and its resource and amount, the fact values that the expressions read, and
+// and its resource, amount and changes, the fact values that the expressions read, and
 // the asks. It leaves out the time and the totals, which move by themselves.
 //
 // What was read is found by deciding again and watching, so a change to any
@@ -24,7 +24,7 @@ func (c *Capability) Digest(req Request, facts Facts, d Decision) string {
 		asks[i] = q.Definition
 	}
 	slices.Sort(asks)
-	return hash(schema.Encode(map[string]any{
+	covered := map[string]any{
 		"capability": c.Name,
 		"agent":      req.Agent.ID,
 		"user":       req.User.fields(),
@@ -34,5 +34,9 @@ func (c *Capability) Digest(req Request, facts Facts, d Decision) string {
 		"amount":     d.Amount,
 		"facts":      v.scope.reads,
 		"asks":       asks,
-	}))
+	}
+	if len(d.Changes) > 0 {
+		covered["changes"] = definition(d.Changes)
+	}
+	return hash(schema.Encode(covered))
 }

@@ -30,9 +30,10 @@ type Policy struct {
 }
 
 type grants struct {
-	sorted []*Capability
-	byName map[string]*Capability
-	screen screen // of its scripts
+	sorted   []*Capability
+	byName   map[string]*Capability
+	screen   screen // of its scripts
+	mustPlan bool
 }
 
 type document struct {
@@ -91,6 +92,7 @@ func holdsNil[T any](section map[string]*T) bool {
 
 func compile(cfg *config.Config, encoded []byte) (*Policy, error) {
 	at := cfg.Root()
+	checkAgentNames(cfg.Agents, at.Key("agents"))
 	guards := compileGuards(cfg.Guards, at.Key("guards"))
 	capabilities, err := compileCapabilities(cfg, guards, at)
 	if err != nil {
@@ -99,7 +101,9 @@ func compile(cfg *config.Config, encoded []byte) (*Policy, error) {
 	p := &Policy{Hash: hash(encoded), Document: encoded, capabilities: capabilities, guards: guards, agents: map[string]grants{}, people: map[string]*User{}}
 	names := schema.Keys(capabilities)
 	for id, agent := range cfg.Agents {
-		p.agents[id] = p.grant(agent.Can, names)
+		granted := p.grant(agent.Can, names)
+		granted.mustPlan = agent.Plans == "required"
+		p.agents[id] = granted
 	}
 	for id, person := range cfg.People {
 		p.people[id] = &User{ID: id, Roles: person.Roles, Claims: parseObject(person.Claims)}
@@ -136,8 +140,14 @@ func (p *Policy) CapabilityNames() []string { return schema.Keys(p.capabilities)
 // Granted lists what an agent may call, in the order of their names.
 func (p *Policy) Granted(agent string) []*Capability { return slices.Clone(p.agents[agent].sorted) }
 
-// Grant returns the capability if the agent may call it, or else nil.
+// Grant returns the capability if the agent may call it, or else nil. A person
+// who undoes may call whatever is the undo of something.
 func (p *Policy) Grant(agent, capability string) *Capability {
+	if strings.HasPrefix(agent, PersonPrefix) {
+		if c := p.capabilities[capability]; c != nil && c.reverses {
+			return c
+		}
+	}
 	return p.agents[agent].byName[capability]
 }
 
