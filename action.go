@@ -46,6 +46,8 @@ type Action struct {
 	Result     json.RawMessage `json:"result,omitzero"`
 	// Digest names exactly what an approver is shown. Approving quotes it.
 	Digest string `json:"digest,omitempty"`
+	// Undoes is the action that this one reverses.
+	Undoes string `json:"undoes,omitempty"`
 	// Replayed marks an earlier action, returned for a retry or a duplicate.
 	Replayed bool `json:"replayed,omitzero"`
 	// Receipt is the gateway's signed statement of a write's outcome.
@@ -62,6 +64,7 @@ type Review struct {
 	Summary  string                     `json:"summary,omitempty"`
 	Resource string                     `json:"resource,omitempty"`
 	Amount   *int64                     `json:"amount,omitzero"`
+	Changes  []Change                   `json:"changes,omitempty"`
 	Facts    map[string]json.RawMessage `json:"facts,omitempty"`
 	// Cause is the true reason for a denial or failure, which the agent may
 	// not have been told.

@@ -8,6 +8,7 @@ import (
 
 // Running is the status of a run whose script is at work. A run may also be
 // [Pending], while one of its actions is open, or have [Succeeded] or [Failed].
+// One that plans is also pending until it is approved, and may be [Denied], [Rejected] or [Expired].
 const Running Status = "running"
 
 // A RunRequest asks for a script to be run.
@@ -18,6 +19,8 @@ type RunRequest struct {
 	// Can narrows the agent's grant for this run to these capabilities and
 	// families, such as "orders.*". Nil leaves it whole; empty allows no call.
 	Can []string `json:"can,omitzero"`
+	// Plan records the script's writes without sending them, for people to approve as one.
+	Plan bool `json:"plan,omitzero"`
 	// IdempotencyKey makes a retry safe: the same key gives the first run.
 	IdempotencyKey string `json:"idempotency_key,omitempty"`
 }
@@ -34,6 +37,9 @@ type Run struct {
 	Logs   []string        `json:"logs"`
 	// Actions are its writes, however it ended, and any read that it waits for.
 	Actions []RunAction `json:"actions"`
+	// Plan is set once the run has one. Digest names it, and approving quotes that.
+	Plan   *Plan  `json:"plan,omitzero"`
+	Digest string `json:"digest,omitempty"`
 	// Replayed marks an earlier run, returned for a retry.
 	Replayed  bool      `json:"replayed,omitzero"`
 	CreatedAt time.Time `json:"created_at"`

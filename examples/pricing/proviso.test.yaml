@@ -25,3 +25,14 @@ tests:
     steps:
       - {expect: allow}
       - {input: {price: "43.00"}, facts: {product: {price: "42.00"}}, expect: ask, reason: already moved}
+
+  - name: each step of sale.ts needs a manager, who approves them all as one plan
+    input: {price: "36.00"}
+    expect: ask
+    by: [manager]
+
+  - name: a second sale on the same day asks for the day's drift too
+    steps:
+      - {input: {price: "36.00"}, expect: ask}
+      - {approve: mia, expect: allow}
+      - {input: {price: "35.00"}, facts: {product: {price: "36.00"}}, expect: ask, reason: already moved}

@@ -59,6 +59,9 @@ capabilities:
     resource: '"product/" + facts.product.sku'
     amount: math.abs(minor(input.price, 2) - minor(facts.product.price, 2))
     summary: 'facts.product.name + ": " + facts.product.price + " to " + input.price + " EUR"'
+    changes:
+      price: {before: facts.product.price, after: input.price}
+    undo: {capability: history.restore_price, with: {sku: input.sku, price: facts.product.price, was: input.price}}
     by: [manager]
     rules:
       - name: cap
@@ -78,3 +81,43 @@ capabilities:
         within: 24h
         over: ask
         reason: This price has already moved today.
+
+  products.list:
+    description: List the products and their prices.
+    kind: read
+    output:
+      type: array
+      items:
+        type: object
+        required: [sku, price]
+        properties:
+          sku: {type: string}
+          price: {type: string}
+    call:
+      upstream: catalog
+      sql: SELECT sku, price FROM products ORDER BY sku LIMIT 500
+
+  # The undo of set_price. No agent is granted it, so it needs none of that one's bounds.
+  history.restore_price:
+    description: Put a price back as it was.
+    kind: write
+    mode: auto
+    input:
+      required: [sku, price, was]
+      properties:
+        sku: {type: string, maxLength: 64}
+        price: {type: string, maxLength: 11}
+        was: {type: string, maxLength: 11}
+    facts:
+      product: {from: products.get, with: {sku: input.sku}}
+    call:
+      upstream: catalog
+      sql: UPDATE products SET price = :price WHERE sku = :sku AND price = :was RETURNING price
+      one_row: true
+    resource: '"product/" + facts.product.sku'
+    summary: 'facts.product.name + ": back to " + input.price + " EUR"'
+    changes:
+      price: {before: facts.product.price, after: input.price}
+    rules:
+      - name: by-a-person
+        allow: agent.id.startsWith("person:")

@@ -18,7 +18,7 @@ import (
 
 func actionsCommand(a *app) *cobra.Command {
 	return group("actions", "Look at actions and decide on them, as a person",
-		actionsListCommand(a), actionsShowCommand(a), approveCommand(a), rejectCommand(a), resolveCommand(a))
+		actionsListCommand(a), actionsShowCommand(a), approveCommand(a), rejectCommand(a), resolveCommand(a), undoCommand(a))
 }
 
 func actionsListCommand(a *app) *cobra.Command {
@@ -77,9 +77,11 @@ func describe(t *table, x *proviso.Action) {
 	for _, name := range slices.Sorted(maps.Keys(review.Facts)) {
 		t.field("fact "+name, string(review.Facts[name]))
 	}
-	for _, ask := range review.Asks {
-		t.field("asked by "+ask.Name, strings.TrimSpace(fmt.Sprintf("needs %d of: %s. %s", ask.Approvals, strings.Join(ask.By, ", "), ask.Reason)))
+	for _, c := range review.Changes {
+		t.field("changes "+c.Field, fmt.Sprintf("%s -> %s", c.Before, c.After))
 	}
+	t.field("undoes", x.Undoes)
+	describeAsks(t, review.Asks)
 	t.field("approved by", strings.Join(review.Approvers, ", "))
 	if x.Status != proviso.Pending {
 		t.field("reason", x.Reason)
@@ -88,6 +90,12 @@ func describe(t *table, x *proviso.Action) {
 	t.field("result", string(x.Result))
 	t.field("expires", when(x.ExpiresAt))
 	t.field("digest", x.Digest)
+}
+
+func describeAsks(t *table, asks []proviso.Ask) {
+	for _, ask := range asks {
+		t.field("asked by "+ask.Name, strings.TrimSpace(fmt.Sprintf("needs %d of: %s. %s", ask.Approvals, strings.Join(ask.By, ", "), ask.Reason)))
+	}
 }
 
 func approveCommand(a *app) *cobra.Command {

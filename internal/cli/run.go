@@ -27,6 +27,7 @@ func runCommand(a *app) *cobra.Command {
 		Use: "run FILE", Short: "Run a TypeScript or JavaScript file in the gateway's sandbox, as an agent", Args: takes(1, 1),
 		Long: "Run a script in the gateway's sandbox, as an agent, and print the run. Give - to read standard input.\n" + runExitCodes,
 	}
+	cmd.Flags().BoolVar(&req.Plan, "plan", false, "send no write: record them all, for people to approve as one")
 	cmd.Flags().StringSliceVar(&req.Can, "can", nil, "let this run call only these `capabilities`, such as orders.*")
 	cmd.Flags().StringVar(&req.IdempotencyKey, "idempotency-key", "", "makes a retry safe")
 	wait := cmd.Flags().Bool("wait", false, "wait until the run has ended")
@@ -45,7 +46,8 @@ func runCommand(a *app) *cobra.Command {
 func runsCommand(a *app) *cobra.Command {
 	show := &cobra.Command{Use: "show ID", Short: "Print a run", Long: "Print a run. " + runExitCodes, Args: takes(1, 1)}
 	wait := show.Flags().Bool("wait", false, "wait until the run has ended")
-	return group("runs", "Look at runs, as their agent or as an admin or auditor",
+	return group("runs", "Look at runs, and review, approve and undo them as a person",
+		plansListCommand(a), planReviewCommand(a), planApproveCommand(a), planRejectCommand(a), undoCommand(a),
 		a.withClient(show, func(ctx context.Context, r remote, args []string) error {
 			run, err := r.Run(ctx, args[0])
 			if err != nil {
@@ -125,6 +127,9 @@ func (r remote) outlastRun(ctx context.Context, id string) (*proviso.Run, error)
 }
 
 func describeOpenRun(run *proviso.Run) string {
+	if run.Plan != nil && !run.Plan.ExpiresAt.IsZero() {
+		return fmt.Sprintf("the plan of %s waits for approval, and nothing has been sent", run.ID)
+	}
 	for _, action := range run.Actions {
 		if run.Status == proviso.Pending && action.Status.Open() {
 			return fmt.Sprintf("%s is paused at %s, action %s, which is %s", run.ID, action.Capability, action.ID, action.Status)

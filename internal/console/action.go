@@ -65,7 +65,7 @@ var (
 	outcomes = map[proviso.Status]string{proviso.Succeeded: "Succeeded", proviso.Failed: "Failed, and was not applied", proviso.Unknown: "Outcome unknown"}
 	sources  = map[string]string{"lookup": ", as its lookup found", "retry": ", as a safe retry found"}
 	others   = map[audit.Type]string{
-		audit.Expiry: "Expired", audit.Withdrawal: "Withdrawn", audit.Retry: "Sent again, under the same key",
+		audit.Drift: "Stopped, because a value had changed", audit.Expiry: "Expired", audit.Withdrawal: "Withdrawn", audit.Retry: "Sent again, under the same key",
 		audit.Conflict: "A late reply says that it was applied after all",
 	}
 )
@@ -73,6 +73,8 @@ var (
 // tell says in a line what a step was.
 func tell(s gateway.Step) string {
 	switch {
+	case s.Type == audit.Decision && s.Previous == 0 && len(s.Approvers) > 0:
+		return "Checked on fresh facts, and sent under a plan approved by " + strings.Join(s.Approvers, ", ")
 	case s.Type == audit.Decision:
 		return verdicts[s.Status][min(s.Previous, 1)]
 	case s.Type == audit.Approval:

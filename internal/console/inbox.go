@@ -18,6 +18,8 @@ type queue struct {
 	First, Next string
 	// Done is the action that the person has just dealt with.
 	Done *card
+	// Plans wait beside the actions of the inbox.
+	Plans []proviso.PendingPlan
 }
 
 func (c *Console) inbox(v *visit) error {
@@ -41,6 +43,12 @@ func (c *Console) queue(v *visit, status proviso.Status, path string, page view)
 			break
 		}
 		q.Cards = append(q.Cards, c.newCard(v, of, false, 0))
+	}
+	if status == proviso.Pending {
+		if q.Plans, err = c.runs.PendingPlans(v.Context(), v.caller); err != nil {
+			return err
+		}
+		q.Total += len(q.Plans)
 	}
 	if from > 0 {
 		q.First = path

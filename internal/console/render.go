@@ -82,6 +82,10 @@ func (c *Console) fillFrame(v *visit, page *view) (err error) {
 	if _, page.Pending, err = c.gateway.Queue(v.Context(), v.caller, proviso.Pending, 0, 0); err != nil {
 		return err
 	}
+	plans, err := c.runs.PendingPlans(v.Context(), v.caller)
+	if page.Pending += len(plans); err != nil {
+		return err
+	}
 	if _, page.Unknown, err = c.gateway.Queue(v.Context(), v.caller, proviso.Unknown, 0, 0); err != nil || !v.Oversees() {
 		return err
 	}

@@ -19,6 +19,7 @@ var acts = []act{
 	{"Splitting a refund does not get round the limit", splitRefund},
 	{"Other people's orders, old proofs and revoked keys are refused", refusals},
 	{"Code Mode: one script does a whole task, inside the same rules", codeMode},
+	{"A bulk change is planned, approved once, and undone", bulkPrices},
 	{"The log proves what happened", editedLog},
 }
 

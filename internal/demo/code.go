@@ -63,9 +63,17 @@ func (s *stage) openBilling(ctx context.Context, billing *shop.Billing, token st
 		return err
 	}
 	example, err := examples.Files.ReadFile("invoice/proviso.yaml")
-	filled := strings.NewReplacer("${BILLING_URL:-http://127.0.0.1:8701}", url, "${BILLING_TOKEN:-example}", token,
-		"${PROVISO_LISTEN:-127.0.0.1:8700}", "127.0.0.1:0").Replace(string(example))
-	if err := errors.Join(err, os.Mkdir(s.dir, 0o700), os.WriteFile(s.configFile(), []byte(filled), 0o600)); err != nil {
+	filled := strings.NewReplacer("${BILLING_URL:-http://127.0.0.1:8701}", url, "${BILLING_TOKEN:-example}", token).Replace(string(example))
+	if err := errors.Join(err, os.Mkdir(s.dir, 0o700)); err != nil {
+		return err
+	}
+	return s.openExample(ctx, filled, "billing-bot", "fay")
+}
+
+// openExample starts a gateway on a configuration, with clients for one agent and one person.
+func (s *stage) openExample(ctx context.Context, config, agent, person string) (err error) {
+	config = strings.Replace(config, "${PROVISO_LISTEN:-127.0.0.1:8700}", "127.0.0.1:0", 1)
+	if err := os.WriteFile(s.configFile(), []byte(config), 0o600); err != nil {
 		return err
 	}
 	if s.server, err = server.Start(ctx, server.Options{Config: s.configFile(), Stderr: io.Discard, Version: "demo"}); err != nil {
@@ -79,10 +87,10 @@ func (s *stage) openBilling(ctx context.Context, billing *shop.Billing, token st
 		}
 		return proviso.NewClient(s.server.URL, proviso.Credentials{Token: token})
 	}
-	if s.agent, err = client(store.Credential{Kind: store.AgentToken, Agent: "billing-bot"}); err != nil {
+	if s.agent, err = client(store.Credential{Kind: store.AgentToken, Agent: agent}); err != nil {
 		return err
 	}
-	s.manager, err = client(store.Credential{Kind: store.PersonToken, User: "fay"})
+	s.manager, err = client(store.Credential{Kind: store.PersonToken, User: person})
 	return err
 }
 

@@ -25,8 +25,10 @@ type invoiceBed struct {
 	script  string
 }
 
-func newInvoiceBed(t *testing.T) invoiceBed {
-	b := invoiceBed{Bed: testbed.New(t, ""), billing: shop.NewBilling("example")}
+func newInvoiceBed(t *testing.T) invoiceBed { return invoiceBedOn(t, "") }
+
+func invoiceBedOn(t *testing.T, database string) invoiceBed {
+	b := invoiceBed{Bed: testbed.New(t, database), billing: shop.NewBilling("example")}
 	target := httptest.NewServer(b.billing)
 	t.Cleanup(target.Close)
 	b.UseExample("invoice", map[string]string{"BILLING_URL:-http://127.0.0.1:8701": target.URL})

@@ -120,14 +120,7 @@ func TestRunRequestsThatAreRefused(t *testing.T) {
 	bed.WantProblem(413, "too_large")(agent.StartRun(ctx, proviso.RunRequest{Code: strings.Repeat("1;", 129<<10)}))
 	bed.WantProblem(403, "forbidden")(bed.Person("olek").StartRun(ctx, proviso.RunRequest{Code: "1"}))
 
-	token, _ := bed.Token(store.AgentToken, "support-bot", "alice")
-	plan, _ := http.NewRequest(http.MethodPost, bed.URL+"/v1/runs", strings.NewReader(`{"code": "1", "plan": true}`))
-	plan.Header.Set("Authorization", "Bearer "+token)
-	response, err := http.DefaultClient.Do(plan)
-	bed.Must(err)
-	if bed.Must(response.Body.Close()); response.StatusCode != http.StatusBadRequest {
-		t.Errorf("a plan was answered with %s", response.Status)
-	}
+	wantRun(bed, runOK)(agent.StartRun(ctx, proviso.RunRequest{Code: "1", Plan: true})) // it has nothing to plan
 
 	keyed := proviso.RunRequest{Code: "Math.random()", IdempotencyKey: "k1"}
 	first, retry := wantRun(bed, runOK)(agent.StartRun(ctx, keyed)), wantRun(bed, runOK)(agent.StartRun(ctx, keyed))

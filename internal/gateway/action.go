@@ -42,6 +42,9 @@ type state struct {
 	// Noted is the log entry whose note says how the action stands.
 	Noted int64 `json:"noted,omitzero"`
 
+	// Undoes is the action that it reverses.
+	Undoes string `json:"undoes,omitempty"`
+
 	Digest    string     `json:"digest,omitempty"`
 	Expires   time.Time  `json:"expires,omitzero"`
 	Approvals []approval `json:"approvals,omitempty"`
@@ -77,6 +80,10 @@ type grounds struct {
 	Asks      []policy.Question `json:"asks,omitempty"`
 	Salt      string            `json:"salt,omitempty"`
 	Approvers []string          `json:"approvers,omitempty"`
+
+	// Undoes is the action that it reverses, and Comment the words of whoever asked for that.
+	Undoes  string `json:"undoes,omitempty"`
+	Comment string `json:"comment,omitempty"`
 
 	policy string // its hash, which the entry holds
 }

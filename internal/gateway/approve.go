@@ -73,7 +73,7 @@ func (g *Gateway) Approve(ctx context.Context, person *identity.Caller, id, dige
 // resume rebuilds the work of a pending action under today's policy, or says
 // why that policy no longer has a place for it.
 func (g *Gateway) resume(a *action) (w *work, err error) {
-	w = &work{g: g, setup: g.setup.Load(), caller: a.grounds.Caller}
+	w = &work{g: g, setup: g.setup.Load(), caller: a.grounds.Caller, intent: intent{undoes: a.state.Undoes}}
 	if w.capability = w.Policy.Grant(a.Agent, a.Capability); w.capability == nil || w.capability.Write != a.state.Write {
 		return nil, errors.New("the agent no longer has this capability")
 	}
@@ -99,7 +99,7 @@ func (w *work) admitApproval(ctx context.Context, tx *store.Tx, a *action, perso
 	if len(v.asks) == 0 {
 		v.asks = a.grounds.Asks
 	}
-	if v.Effect != policy.Deny && w.digest(a, v) == n.Digest {
+	if v.Effect != policy.Deny && v.drift == "" && w.digest(a, v) == n.Digest {
 		if err := a.addApproval(ctx, tx, person, n); err != nil {
 			return err
 		}
@@ -114,25 +114,29 @@ func (w *work) admitApproval(ctx context.Context, tx *store.Tx, a *action, perso
 	return a.save(tx.UpdateDecision)
 }
 
-// addApproval counts a person once, and drops approvals made with a token that
+func (a *action) addApproval(ctx context.Context, tx *store.Tx, person *identity.Caller, n note) (err error) {
+	var added bool
+	if a.state.Approvals, added, err = withApproval(ctx, tx.Reader, a.state.Approvals, person); added {
+		_, err = a.log(tx, audit.Entry{Type: audit.Approval, Person: person.Person.ID, Credential: person.Credential()}, n)
+	}
+	return err
+}
+
+// withApproval counts a person once, and drops approvals made with a token that
 // has since been revoked.
-func (a *action) addApproval(ctx context.Context, tx *store.Tx, person *identity.Caller, n note) error {
-	var standing []approval
-	for _, earlier := range a.state.Approvals {
-		err := (&identity.Caller{Credentials: earlier.Credentials}).Check(ctx, tx.Reader)
+func withApproval(ctx context.Context, r store.Reader, approvals []approval, person *identity.Caller) (standing []approval, added bool, err error) {
+	for _, earlier := range approvals {
+		err := (&identity.Caller{Credentials: earlier.Credentials}).Check(ctx, r)
 		if err == nil {
 			standing = append(standing, earlier)
 		} else if _, revoked := problem.From(err); !revoked {
-			return err
+			return nil, false, err
 		}
 	}
-	a.state.Approvals = standing
 	if slices.ContainsFunc(standing, func(x approval) bool { return x.Person == person.Person.ID }) {
-		return nil
+		return standing, false, nil
 	}
-	a.state.Approvals = append(standing, approval{person.Person.ID, person.Person.Roles, person.Credentials})
-	_, err := a.log(tx, audit.Entry{Type: audit.Approval, Person: person.Person.ID, Credential: person.Credential()}, n)
-	return err
+	return append(standing, approval{person.Person.ID, person.Person.Roles, person.Credentials}), true, nil
 }
 
 // quorum returns the approvers if they satisfy every ask, and otherwise nil.
@@ -183,6 +187,13 @@ func (g *Gateway) Reject(ctx context.Context, person *identity.Caller, id, diges
 	return g.answer(ctx, person, a, false)
 }
 
+var errOwnRequest = problem.New(http.StatusForbidden, "own_request", "Nobody decides on their own request. Ask another person.")
+
+// asked reports whether a request is a person's own: made for them, or an undo of theirs.
+func asked(person *identity.Caller, agent, user string) bool {
+	return user == person.Person.ID || agent == policy.PersonPrefix+person.Person.ID
+}
+
 // reviewable returns an action on which this caller has, or had, a say.
 func (g *Gateway) reviewable(ctx context.Context, person *identity.Caller, id string) (*action, error) {
 	if person.Person == nil {
@@ -196,8 +207,8 @@ func (g *Gateway) reviewable(ctx context.Context, person *identity.Caller, id st
 		return nil, err
 	}
 	switch {
-	case a.User == person.Person.ID:
-		return nil, problem.New(http.StatusForbidden, "own_request", "Nobody decides on their own request. Ask another person.")
+	case asked(person, a.Agent, a.User):
+		return nil, errOwnRequest
 	case a.state.Digest == "" && a.visibleTo(person):
 		return nil, problem.New(http.StatusConflict, "not_pending", "The action is %s, and never waited for a person.", a.Status)
 	case a.Status == proviso.Pending && slices.ContainsFunc(a.grounds.Asks, func(ask policy.Question) bool { return person.Holds(ask.By...) }),

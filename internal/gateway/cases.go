@@ -42,6 +42,11 @@ type Case struct {
 	Charges []policy.Charge
 	// Barred says why this person cannot decide on a pending action, if they cannot.
 	Barred string
+	// Sets are the fields that it changes.
+	Sets []proviso.Change
+	// Undoes and UndoneBy link an undo and its original. CanUndo is whether this person may ask for one.
+	Undoes, UndoneBy string
+	CanUndo          bool
 }
 
 // A Step is one log entry about an action. Unlike an [Event], it is read
@@ -49,9 +54,10 @@ type Case struct {
 type Step struct {
 	audit.Entry
 	// Decision, Facts and Proof are given for a decision.
-	Decision *policy.Decision
-	Facts    policy.Facts
-	Proof    string
+	Decision  *policy.Decision
+	Facts     policy.Facts
+	Proof     string
+	Approvers []string
 
 	Reason, Cause, Source, Comment string
 	Result                         jsontext.Value
@@ -168,7 +174,14 @@ func (g *Gateway) Case(ctx context.Context, person *identity.Caller, id string) 
 	if !a.erased() { // a receipt is made of the payloads
 		c.Receipt = g.receipt(ctx, a)
 	}
-	return c, nil
+	if capability := g.Setup().Policy.Capability(a.Capability); capability != nil && a.Status == proviso.Succeeded {
+		c.CanUndo = capability.Reversible() && a.mayUndo(person) && c.Undoes == ""
+	}
+	undo, err := g.undoOf(ctx, a.ID)
+	if undo != nil {
+		c.UndoneBy = undo.ID
+	}
+	return c, err
 }
 
 func (g *Gateway) caseOf(ctx context.Context, person *identity.Caller, a *action) (c *Case, err error) {
@@ -180,6 +193,7 @@ func (g *Gateway) caseOf(ctx context.Context, person *identity.Caller, a *action
 		return c, err
 	}
 	c.Input, c.Facts, c.Asks, c.Charges = a.grounds.Input, a.grounds.Facts, a.grounds.Asks, a.grounds.Decision.Charges
+	c.Sets, c.Undoes = changesOf(a.grounds.Decision), a.state.Undoes
 	if a.Status != proviso.Pending {
 		return c, nil
 	}
@@ -222,7 +236,7 @@ func ReadStep(ctx context.Context, r store.Reader, index int64) (s Step, err err
 	if s.Type == audit.Decision {
 		_, g, err := audit.ReadPayload[grounds](record)
 		if err == nil {
-			s.Decision, s.Facts, s.Proof = &g.Decision, g.Facts, g.Caller.Agent.Proof
+			s.Decision, s.Facts, s.Proof, s.Approvers = &g.Decision, g.Facts, g.Caller.Agent.Proof, g.Approvers
 		}
 		return s, err
 	}

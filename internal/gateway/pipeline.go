@@ -13,7 +13,8 @@ import (
 	"github.com/proviso/proviso/internal/store"
 )
 
-// Submit takes one request through the pipeline. Every way in ends here.
+// Submit takes one request through the pipeline. Every way in ends here; the
+// step of a plan and an undo come with an [intent], to which they are held.
 //
 // A denial is an action. An error means that no new action was answered for:
 // it is a [*proviso.Problem], or the gateway's own trouble.
@@ -32,8 +33,8 @@ func (g *Gateway) submit(ctx context.Context, caller *identity.Caller, req Reque
 	if caller.Person != nil {
 		return nil, false, problem.New(http.StatusForbidden, "forbidden", "Only an agent asks for actions. This is a person's token.")
 	}
-	w := &work{g: g, setup: g.setup.Load(), caller: caller}
-	if w.capability = w.Policy.Grant(caller.Agent.ID, req.Capability); w.capability == nil {
+	w := &work{g: g, setup: g.setup.Load(), caller: caller, intent: req.intent}
+	if w.capability = w.Policy.Grant(caller.Agent.ID, req.Capability); w.capability == nil || req.OnlyRead && w.capability.Write {
 		return nil, false, w.noSuchCapability(req.Capability)
 	}
 	if req.Run != "" { // authenticated long ago
@@ -57,6 +58,10 @@ func (g *Gateway) submit(ctx context.Context, caller *identity.Caller, req Reque
 	}
 	if a, err = w.recall(ctx); a != nil || err != nil {
 		return a, true, err
+	}
+
+	if w.capability.Write && w.plan == nil && w.Policy.MustPlan(caller.Agent.ID) {
+		return nil, false, errMustPlan
 	}
 
 	// 4 to 6. Fetch facts, decide, and admit.
@@ -122,7 +127,7 @@ func (w *work) admit(ctx context.Context, tx *store.Tx) (a *action, replayed boo
 	if err != nil {
 		return nil, false, err
 	}
-	if v.Effect == policy.Ask {
+	if v.holds() {
 		if err := w.refuseIfTooManyPending(ctx, tx); err != nil {
 			return nil, false, err
 		}
@@ -131,6 +136,9 @@ func (w *work) admit(ctx context.Context, tx *store.Tx) (a *action, replayed boo
 		return nil, false, err
 	}
 	a = w.newAction(tx)
+	if err := w.joinIntent(tx, a, v); err != nil {
+		return nil, false, err
+	}
 	if err := w.apply(tx, a, v); err != nil {
 		return nil, false, err
 	}

@@ -32,6 +32,10 @@ func (w *work) newRetry(ctx context.Context, req Request) (retry, error) {
 	if req.IdempotencyKey != "" {
 		r.key, r.request = store.Key(agent, user, req.IdempotencyKey), store.Key(req.Capability, string(w.input.JSON))
 	}
+	if w.undoes != "" {
+		r.duplicate = onlyUndo(w.undoes)
+		return r, nil
+	}
 	rule, ok := w.capability.Duplicates(w.input)
 	if !ok {
 		return r, nil
@@ -76,7 +80,9 @@ func (r retry) earlier(ctx context.Context, from store.Reader, now time.Time) (a
 	if r.duplicate.Key == nil {
 		return nil, false, nil
 	}
-	r.duplicate.Since = now.Add(-r.within)
+	if r.within > 0 {
+		r.duplicate.Since = now.Add(-r.within)
+	}
 	a, err = from.Duplicate(ctx, r.duplicate)
 	return a, false, err
 }

@@ -24,11 +24,21 @@ type verdict struct {
 	asks []policy.Question
 	// approvers have satisfied every ask.
 	approvers []string
+	// drift denies whatever the rules say: a value is not what people were shown.
+	drift string
+}
+
+// holds reports whether the action has to wait for people.
+func (v verdict) holds() bool {
+	return v.Effect != policy.Deny && v.drift == "" && len(v.asks) > 0 && v.approvers == nil
 }
 
 // weigh checks the pause and the resource, and applies the limits. It changes nothing.
 func (w *work) weigh(ctx context.Context, tx *store.Tx) (v verdict, err error) {
 	if err := w.refuseIfPaused(ctx, tx.Reader); err != nil {
+		return v, err
+	}
+	if err := w.checkPlan(ctx, tx); err != nil {
 		return v, err
 	}
 	if err := w.checkResource(ctx, tx.Reader); err != nil {
@@ -40,10 +50,15 @@ func (w *work) weigh(ctx context.Context, tx *store.Tx) (v verdict, err error) {
 		if err != nil {
 			return v, err
 		}
-		v.usage, used[i] = append(v.usage, usage), usage.Used
+		own, err := w.reserved(ctx, tx, c)
+		if err != nil {
+			return v, err
+		}
+		v.usage, used[i] = append(v.usage, usage), usage.Used-own
 	}
 	v.Decision = w.decision.Apply(used)
 	v.asks = v.Asks
+	w.keepToIntent(&v)
 	return v, nil
 }
 
@@ -51,10 +66,14 @@ func (w *work) refuseIfPaused(ctx context.Context, r store.Reader) error {
 	if !w.capability.Write {
 		return nil
 	}
-	if w.g.Halted() != nil {
+	return w.g.refuseWritesIfPaused(ctx, r, w.caller.Agent.ID)
+}
+
+func (g *Gateway) refuseWritesIfPaused(ctx context.Context, r store.Reader, agent string) error {
+	if g.Halted() != nil {
 		return problem.New(http.StatusServiceUnavailable, "halted", "The gateway has stopped writes because its log failed a check, so nothing was done. Its operator must step in.")
 	}
-	paused, err := r.Paused(ctx, w.caller.Agent.ID)
+	paused, err := r.Paused(ctx, agent)
 	if paused {
 		return problem.New(http.StatusServiceUnavailable, "paused", "An operator has paused writes, so nothing was done. Try again after they resume.")
 	}
@@ -76,6 +95,7 @@ func (w *work) apply(tx *store.Tx, a *action, v verdict) error {
 	g := &grounds{
 		Caller: w.caller.Record(), Input: w.input.JSON, Facts: w.facts, Now: w.request.Now,
 		Decision: v.Decision, Approvers: v.approvers, policy: w.Policy.Hash,
+		Undoes: w.undoes, Comment: w.comment,
 	}
 	proof, body := w.caller.Evidence()
 	if g.Proof = proof; !w.input.Redacted { // or the body would keep what a guard took out
@@ -89,9 +109,9 @@ func (w *work) apply(tx *store.Tx, a *action, v verdict) error {
 		a.Resource = store.Key(v.Resource)
 	}
 	switch {
-	case v.Effect == policy.Deny:
+	case v.Effect == policy.Deny, v.drift != "":
 		a.close(proviso.Denied, tx.Now)
-	case len(v.asks) > 0 && v.approvers == nil:
+	case v.holds():
 		w.hold(a, v)
 	default:
 		if err := w.release(tx, a, v); err != nil {
@@ -99,6 +119,10 @@ func (w *work) apply(tx *store.Tx, a *action, v verdict) error {
 		}
 	}
 	_, err := a.log(tx, audit.Entry{Type: audit.Decision, Policy: w.Policy.Hash, Credential: w.caller.Credential()}, g)
+	if err == nil && v.drift != "" {
+		err = a.move(tx, proviso.Denied, audit.Entry{Type: audit.Drift}, note{
+			Reason: "What it would change is no longer as it was shown, so it was not sent.", Cause: v.drift})
+	}
 	return err
 }
 

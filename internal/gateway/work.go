@@ -30,6 +30,10 @@ type Request struct {
 	RepeatOf       string
 	// Run is the id of the run that makes the call, which then needs a key.
 	Run string
+	// OnlyRead refuses a write. A reload may have made one of what a plan took for a read.
+	OnlyRead bool
+
+	intent intent
 }
 
 // work is one request on its way through the pipeline.
@@ -41,11 +45,16 @@ type work struct {
 	input      policy.Input
 	retry      retry
 
+	intent
+	original *action         // the action that it undoes, once loaded
+	forecast policy.Forecast // while it is only planned
+
 	// Set anew in each round of judge.
 	since    int64 // the log's size before the facts were fetched
 	request  policy.Request
 	facts    policy.Facts
 	decision policy.Decision
+	moved    string                    // why its original can no longer be undone
 	mu       sync.Mutex                // guards fetched while facts are gathered
 	fetched  map[string]upstream.Reply // for a read, the replies behind its facts
 
@@ -59,7 +68,16 @@ func (w *work) gather(ctx context.Context) (err error) {
 	ctx, span := w.g.tracer.Start(ctx, "fetch facts")
 	defer span.End()
 	w.fetched = nil
-	w.facts, err = w.capability.Gather(ctx, w.request, w.fetch)
+	fetch := w.fetch
+	if w.forecast != nil {
+		fetch = w.forecast.Over(fetch)
+	}
+	if w.undoes != "" {
+		fetch, err = w.checkOriginal(ctx, fetch)
+	}
+	if err == nil {
+		w.facts, err = w.capability.Gather(ctx, w.request, fetch)
+	}
 	if err == nil || ctx.Err() != nil {
 		return err
 	}

@@ -35,8 +35,10 @@ func (a *API) routeActions() {
 	a.handleUnspent("POST /v1/actions", a.submit)
 	a.Handle("GET /v1/actions", a.listActions)
 	a.Handle("GET /v1/actions/{id}", a.getAction)
-	a.Handle("POST /v1/actions/{id}/approve", verdict(a.gateway.Approve, true))
-	a.Handle("POST /v1/actions/{id}/reject", verdict(a.gateway.Reject, false))
+	a.Handle("POST /v1/actions/{id}/approve", verdict(a.gateway.Approve, acted, true))
+	a.Handle("POST /v1/actions/{id}/reject", verdict(a.gateway.Reject, acted, false))
+	a.Handle("GET /v1/actions/{id}/undo", preview(a.gateway.PreviewUndo))
+	a.Handle("POST /v1/actions/{id}/undo", verdict(a.gateway.Undo, acted, false))
 	a.Handle("POST /v1/actions/{id}/resolve", a.resolve)
 	a.Handle("GET /v1/capabilities", a.listCapabilities)
 }
@@ -73,8 +75,11 @@ func (a *API) submit(w http.ResponseWriter, r *http.Request, caller *identity.Ca
 	return acted(w, action, err)
 }
 
-// verdict serves approve and reject, which take the same body.
-func verdict(decide func(ctx context.Context, person *identity.Caller, id, digest, comment string) (*proviso.Action, error), needsDigest bool) Endpoint {
+// verdict serves approve, reject and undo, of an action or a run, which all take the same body.
+func verdict[T any](
+	decide func(ctx context.Context, person *identity.Caller, id, digest, comment string) (T, error),
+	answer func(http.ResponseWriter, T, error) error, needsDigest bool,
+) Endpoint {
 	return func(w http.ResponseWriter, r *http.Request, caller *identity.Caller, body []byte) error {
 		if len(body) == 0 {
 			body = []byte("{}")
@@ -87,10 +92,10 @@ func verdict(decide func(ctx context.Context, person *identity.Caller, id, diges
 			return err
 		}
 		if needsDigest && req.Digest == "" && caller.Person != nil {
-			return invalid("Give the digest of the action as you saw it.")
+			return invalid("Give the digest of what you saw.")
 		}
-		action, err := decide(r.Context(), caller, r.PathValue("id"), req.Digest, req.Comment)
-		return acted(w, action, err)
+		decided, err := decide(r.Context(), caller, r.PathValue("id"), req.Digest, req.Comment)
+		return answer(w, decided, err)
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 func (a *API) RouteRuns(runner *runs.Runner) {
 	a.handleUnspent("POST /v1/runs", runRoutes{runner}.submit)
 	a.Handle("GET /v1/runs/{id}", runRoutes{runner}.get)
+	a.routePlans(runner)
 }
 
 type runRoutes struct{ runner *runs.Runner }
@@ -27,21 +28,13 @@ func (routes runRoutes) submit(w http.ResponseWriter, r *http.Request, caller *i
 	switch header := r.Header.Get("Idempotency-Key"); {
 	case err != nil:
 		return err
-	case req.Plan: // running it for real would be the opposite of what was asked
-		return invalid("This gateway cannot plan a script, and has not run it.")
 	case header != "" && header != req.IdempotencyKey:
 		return invalid("Put the key in the body, as idempotency_key: a proof does not cover the Idempotency-Key header.")
 	}
 	run, err := routes.runner.Submit(r.Context(), caller, proviso.RunRequest{
-		Code: req.Code, Language: req.Language, Can: req.Can, IdempotencyKey: req.IdempotencyKey,
+		Code: req.Code, Language: req.Language, Plan: req.Plan, Can: req.Can, IdempotencyKey: req.IdempotencyKey,
 	})
-	if err != nil {
-		return err
-	}
-	if run.Ended() {
-		return reply(w, http.StatusOK, run)
-	}
-	return reply(w, http.StatusAccepted, run)
+	return ran(w, run, err)
 }
 
 func (routes runRoutes) get(w http.ResponseWriter, r *http.Request, caller *identity.Caller, _ []byte) error {

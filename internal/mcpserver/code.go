@@ -3,6 +3,7 @@ package mcpserver
 import (
 	"context"
 	stdjson "encoding/json"
+	"fmt"
 	"net/http"
 
 	"github.com/go-json-experiment/json"
@@ -35,6 +36,7 @@ var (
 			"Do a whole task in one script, and return only what you need.",
 		InputSchema: stdjson.RawMessage(`{"type":"object","required":["code"],"additionalProperties":false,"properties":{` +
 			`"code":{"type":"string"},` +
+			`"plan":{"type":"boolean","description":"Send no write until a person approves them all. A write's result can then only be passed on."},` +
 			`"can":{"type":"array","items":{"type":"string"},"description":"Let this run call only these capabilities or families."},` +
 			`"idempotency_key":{"type":"string","description":"Any new string. Send the same one to retry safely."}}}`),
 	}
@@ -63,7 +65,7 @@ func (s *Server) run(caller *identity.Caller) tool {
 		var req proviso.RunRequest
 		if json.Unmarshal(call.Params.Arguments, &req, json.RejectUnknownMembers(true)) != nil {
 			return s.refusal(problem.New(http.StatusBadRequest, "invalid_input",
-				"Give code, a string, and optionally can, a list of names, and idempotency_key. Nothing was run."))
+				"Give code, a string, and optionally plan, a boolean, can, a list of names, and idempotency_key. Nothing was run."))
 		}
 		return s.runResult(s.Runs.Submit(ctx, caller, req))
 	}}
@@ -93,11 +95,14 @@ func (s *Server) runResult(run *proviso.Run, err error) (*mcp.CallToolResult, er
 		Logs    []string            `json:"logs,omitempty"`
 		Actions []proviso.RunAction `json:"actions,omitempty"`
 	}{run.ID, run.Status, runAdvice(run), run.Result, run.Error, run.Logs, run.Actions}
-	return structured(brief, run, run.Status == proviso.Failed)
+	return structured(brief, run, run.Ended() && run.Status != proviso.Succeeded)
 }
 
 func runAdvice(run *proviso.Run) string {
 	switch {
+	case run.Plan != nil && !run.Plan.ExpiresAt.IsZero():
+		return fmt.Sprintf("The plan has %d steps and waits for a person. Nothing has happened yet. "+
+			"Do not run it again. Call run_status with this id to wait.", len(run.Plan.Steps))
 	case run.Status == proviso.Pending:
 		return "The script is paused. A pending action waits for a person, and has not happened yet; an unknown one may have. " +
 			"Do not run it again. Call run_status with this id to wait."

@@ -29,6 +29,8 @@ type attempt struct {
 	row   store.Run
 	from  *origin
 	began time.Time
+	// drafted is the plan that the script has just made, if it made one.
+	drafted *gateway.Plan
 
 	storing sync.Mutex // held while the journal is stored
 	stored  int        // how many of its events are
@@ -43,6 +45,8 @@ type outcome struct {
 	Error   *proviso.RunError   `json:"error,omitzero"`
 	Logs    []string            `json:"logs,omitempty"`
 	Actions []proviso.RunAction `json:"actions,omitempty"`
+	// Comment is that of a person who rejects a plan.
+	Comment string `json:"comment,omitempty"`
 }
 
 // begin makes an attempt at a run that this process has just leased. It keeps
@@ -83,6 +87,9 @@ func (a *attempt) run(ctx context.Context) (got sandbox.Outcome, err error) {
 		}
 	}
 	job.Source, job.Seed, a.stored = a.from.Code, a.from.Seed, len(job.Journal)
+	if a.from.Plan {
+		return a.plan(ctx, job)
+	}
 	return a.pool.Run(ctx, job)
 }
 
@@ -159,28 +166,37 @@ func (a *attempt) addEvents(tx *store.Tx, journal []sandbox.Event) error {
 // conclude stores and logs a pause or an end. A crash before its commit leaves
 // the run running, and the next attempt comes to the same point.
 func (a *attempt) conclude(got sandbox.Outcome) error {
-	ctx, row, kind, out := context.Background(), a.row, audit.RunEnd, a.screen(got)
+	ctx, row, script := context.Background(), a.row, a.screen(got)
 	switch {
 	case got.Held:
-		row.Status, kind = proviso.Pending, audit.RunPause
+		row.Status = proviso.Pending
 	case got.Error != nil:
 		row.Status = proviso.Failed
 	default:
 		row.Status = proviso.Succeeded
 	}
 	row.Lease, row.Spent = time.Time{}, row.Spent+time.Since(a.began)
-	entry, limit := entryFor(row, kind), ""
-	if out.Error != nil {
-		limit = out.Error.Limit
+	limit := ""
+	if script.Error != nil {
+		limit = script.Error.Limit
 	}
 	err := a.store.Write(ctx, func(tx *store.Tx) (err error) {
+		out, kind := script, audit.RunEnd
+		if a.drafted != nil {
+			if row.Status, out, err = a.recordPlan(tx, script); err != nil {
+				return err
+			}
+		}
 		row.Latest = tx.NextIndex()
 		if err := tx.UpdateRun(row); err != nil {
 			return err
 		}
-		if got.Held {
-			err = a.addEvents(tx, got.Journal)
-		} else if a.stored > 0 || a.row.Fence > 1 {
+		switch {
+		case row.Status == proviso.Pending:
+			kind, err = audit.RunPause, a.addEvents(tx, got.Journal)
+		case a.from.Plan:
+			err = tx.EndPlan(row.Seq)
+		case a.stored > 0 || a.row.Fence > 1:
 			err = tx.DropJournal(row.Seq)
 		}
 		if err := errors.Join(err, a.addActions(tx, got.Held)); err != nil {
@@ -189,10 +205,10 @@ func (a *attempt) conclude(got sandbox.Outcome) error {
 		if out.Actions, err = gateway.RunActions(ctx, tx.Reader, row); err != nil {
 			return err
 		}
-		_, err = audit.Append(tx, entry, out)
+		_, err = audit.Append(tx, entryFor(row, kind), out)
 		return err
 	})
-	if err == nil && !got.Held {
+	if err == nil && row.Status != proviso.Pending {
 		a.ended.WithLabelValues(string(row.Status), limit).Inc()
 	}
 	return err

@@ -27,21 +27,25 @@ func (a *attempt) call(ctx context.Context, call sandbox.Call) (sandbox.Reply, e
 		return a.outsideCan(call.Capability), nil
 	}
 	req := gateway.Request{Capability: call.Capability, Input: []byte(call.Input), RepeatOf: call.RepeatOf,
-		IdempotencyKey: call.IdempotencyKey, Run: a.row.ID}
+		IdempotencyKey: call.IdempotencyKey, Run: a.row.ID, OnlyRead: a.from.Plan}
 	// A reload may add a capability between here and the pipeline, so what is not known to be a read is a write.
 	capability := a.gateway.Setup().Policy.Capability(call.Capability)
 	write := capability == nil || capability.Write
 	if req.IdempotencyKey == "" {
 		req.IdempotencyKey = a.key(call, write)
 	}
-	if write {
+	if write && !req.OnlyRead {
 		if err := a.storeJournal(ctx, call.Journal); err != nil {
 			return sandbox.Reply{}, err
 		}
 		// A crash from here on leaves a journal that leads to this same call,
 		// at this position, so its key finds the action if there is one.
 	}
-	action, err := a.submit(ctx, req)
+	var action *proviso.Action
+	err := patiently(ctx, func() (err error) {
+		action, err = a.gateway.Submit(ctx, a.from.Caller, req)
+		return err
+	})
 	if err != nil {
 		return refusal(call, err)
 	}
@@ -80,19 +84,19 @@ func (a *attempt) outsideCan(name string) sandbox.Reply {
 		Reason: fmt.Sprintf("There is no capability %s in this run's `can`.%s", schema.Quote(name), didYouMean(name, allowed))}}
 }
 
-// submit rides out a refusal that may pass by itself. One that lasts until a
+// patiently rides out a refusal that may pass by itself. One that lasts until a
 // person acts is the script's to deal with.
-func (a *attempt) submit(ctx context.Context, req gateway.Request) (*proviso.Action, error) {
+func patiently(ctx context.Context, submit func() error) error {
 	for try := 0; ; try++ {
-		action, err := a.gateway.Submit(ctx, a.from.Caller, req)
+		err := submit()
 		p, refused := errors.AsType[*proviso.Problem](err)
 		if !refused || p.RetryAfter == 0 || try == len(backoff) || slices.Contains([]string{"paused", "too_many_pending", "resource_blocked"}, p.Code) {
-			return action, err
+			return err
 		}
 		select {
 		case <-time.After(backoff[try]):
 		case <-ctx.Done():
-			return nil, ctx.Err()
+			return ctx.Err()
 		}
 	}
 }

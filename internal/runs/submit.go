@@ -2,6 +2,7 @@ package runs
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -44,6 +45,9 @@ type origin struct {
 	Code     string   `json:"code"`
 	Can      []string `json:"can,omitzero"`
 	Seed     [32]byte `json:"seed"`
+	Plan     bool     `json:"plan,omitzero"`
+	// Comment is that of the person who asks for an undo, which has no script.
+	Comment string `json:"comment,omitempty"`
 }
 
 // Submit starts a run, and returns it once it has ended or is pending, or has
@@ -62,7 +66,7 @@ func (r *Runner) Submit(ctx context.Context, caller *identity.Caller, req provis
 			return nil, err
 		}
 	}
-	return r.view(ctx, row, replayed)
+	return r.view(ctx, caller, row, replayed)
 }
 
 func (r *Runner) admit(ctx context.Context, caller *identity.Caller, req proviso.RunRequest) (row store.Run, replayed bool, err error) {
@@ -73,14 +77,14 @@ func (r *Runner) admit(ctx context.Context, caller *identity.Caller, req proviso
 	if row, replayed, err = earlier(ctx, r.store.Reader, fresh); replayed || err != nil {
 		return row, replayed, err
 	}
-	if err := r.check(caller, req); err != nil {
+	if err := cmp.Or(r.check(caller, req), checkPlan(req)); err != nil {
 		return row, false, err
 	}
 	leave, ok := r.seats.take(fresh.Agent, fresh.User)
 	if !ok {
 		return row, false, errBusy
 	}
-	from := &origin{Caller: caller.Record(), Language: "typescript", Code: req.Code, Can: req.Can}
+	from := &origin{Caller: caller.Record(), Language: "typescript", Code: req.Code, Can: req.Can, Plan: req.Plan}
 	proof, body := caller.Evidence()
 	from.Proof, from.Request = proof, string(body)
 	_, _ = rand.Read(from.Seed[:])
@@ -108,6 +112,9 @@ func newRun(caller *identity.Caller, req proviso.RunRequest) store.Run {
 	if req.IdempotencyKey != "" {
 		row.Key = store.Key(row.Agent, row.User, req.IdempotencyKey)
 		row.Request = store.Key(append([]string{req.Code, req.Language, strconv.FormatBool(req.Can != nil)}, req.Can...)...)
+		if req.Plan {
+			row.Request = store.Key("plan", string(row.Request))
+		}
 	}
 	return row
 }

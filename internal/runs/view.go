@@ -26,25 +26,36 @@ var (
 	errNoSuchRun = problem.New(http.StatusNotFound, "unknown_run", "There is no run with this id that you may see.")
 )
 
-// Run returns a run to the agent and user who asked for it, or to an admin or
-// auditor. If it has not ended, Run first waits up to wait for it to end or to
-// pause anew.
+// Run returns a run to the agent and user who asked for it, to an admin or
+// auditor, or to a person whom its plan asks. If it has not ended, Run first
+// waits up to wait for it to end or to pause anew.
 func (r *Runner) Run(ctx context.Context, caller *identity.Caller, id string, wait time.Duration) (*proviso.Run, error) {
-	if !runID.MatchString(id) {
-		return nil, errNoSuchRun
-	}
-	row, err := r.store.Run(ctx, id)
-	own := caller.Person == nil && row.Agent == caller.Agent.ID && row.User == caller.UserID()
-	if errors.Is(err, store.ErrNotFound) || err == nil && !own && !caller.Holds(identity.Admin, identity.Auditor) {
-		return nil, errNoSuchRun
-	}
+	row, err := r.visible(ctx, caller, id)
 	if err == nil && wait > 0 && (row.Status == proviso.Running || row.Status == proviso.Pending) {
 		row, err = r.await(ctx, caller, row, min(wait, gateway.MaxWait))
 	}
 	if err != nil {
 		return nil, err
 	}
-	return r.view(ctx, row, false)
+	return r.view(ctx, caller, row, false)
+}
+
+func (r *Runner) visible(ctx context.Context, caller *identity.Caller, id string) (row store.Run, err error) {
+	if !runID.MatchString(id) {
+		return row, errNoSuchRun
+	}
+	row, err = r.store.Run(ctx, id)
+	own := caller.Person == nil && row.Agent == caller.Agent.ID && row.User == caller.UserID()
+	if err == nil && !own && !caller.Holds(identity.Admin, identity.Auditor) {
+		var plan store.Plan
+		if plan, err = r.store.Plan(ctx, row.Seq); err == nil && !caller.Holds(plan.Reviewers...) {
+			err = errNoSuchRun
+		}
+	}
+	if errors.Is(err, store.ErrNotFound) {
+		err = errNoSuchRun
+	}
+	return row, err
 }
 
 // await returns the run once it has a new log entry, or as it stands after
@@ -74,9 +85,12 @@ func (r *Runner) await(ctx context.Context, caller *identity.Caller, before stor
 	}
 }
 
-func (r *Runner) view(ctx context.Context, row store.Run, replayed bool) (run *proviso.Run, err error) {
+func (r *Runner) view(ctx context.Context, caller *identity.Caller, row store.Run, replayed bool) (run *proviso.Run, err error) {
 	run = &proviso.Run{ID: row.ID, Agent: row.Agent, User: row.User, Status: row.Status, Logs: []string{}, Replayed: replayed, CreatedAt: row.Created}
 	if run.Actions, err = gateway.RunActions(ctx, r.store.Reader, row); err != nil {
+		return nil, err
+	}
+	if err := r.addPlan(ctx, caller, row, run); err != nil {
 		return nil, err
 	}
 	if row.Latest == row.Seq {

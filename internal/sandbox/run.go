@@ -144,7 +144,7 @@ func (r *run) receive(ctx context.Context, a answer) error {
 	case r.last.Done:
 		return nil
 	}
-	event := Event{Call: a.position, Hash: r.calls[a.position-1].hash, Now: r.now(), Value: string(a.reply.Result)}
+	event := Event{Call: a.position, Hash: r.calls[a.position-1].hash, Now: r.now(), Value: string(a.reply.Result), Placeholder: a.reply.Placeholder}
 	if a.reply.Throw != nil {
 		fields, err := json.Marshal(a.reply.Throw, jsontext.AllowInvalidUTF8(true))
 		if err != nil {

@@ -91,6 +91,8 @@ type Call struct {
 type Reply struct {
 	Result []byte // JSON; nil is null
 	Throw  *Throw
+	// Placeholder means that the call was only planned, and Result says how to refer to its result.
+	Placeholder bool
 	// Held means that there is no answer yet and will be none soon. The script
 	// goes as far as it can without one, and is then destroyed.
 	Held bool

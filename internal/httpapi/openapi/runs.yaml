@@ -16,6 +16,7 @@ paths:
               properties:
                 code: {type: string}
                 language: {type: string, enum: [typescript, javascript], default: typescript}
+                plan: {type: boolean, description: "Record the writes without sending them, for people to approve as one."}
                 can:
                   type: array
                   items: {type: string}
@@ -27,6 +28,7 @@ paths:
           description: The run succeeded or failed.
           content: &run {application/json: {schema: {$ref: "#/components/schemas/Run"}}}
         "202": {description: The run is pending or still running., content: *run}
+        "403": {description: The plan was denied., content: *run}
         default: {$ref: "#/components/responses/Problem"}
   /v1/runs/{id}:
     get:
@@ -45,7 +47,9 @@ components:
         id: {type: string}
         agent: {type: string}
         user: {type: string, description: Empty if there is none.}
-        status: {type: string, enum: [running, pending, succeeded, failed]}
+        status: {type: string, enum: [running, pending, succeeded, failed, denied, rejected, expired]}
+        plan: {$ref: "#/components/schemas/Plan"}
+        digest: {type: string, description: Names the plan. Approving quotes it.}
         result: {description: "The script's value, if it had one."}
         error: {$ref: "#/components/schemas/RunError"}
         logs: {type: array, items: {type: string}}

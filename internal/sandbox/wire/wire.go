@@ -59,6 +59,8 @@ type Event struct {
 	// Value is JSON: the call's result or, with Throw, the fields of its error.
 	Value string `json:"value,omitzero"`
 	Throw bool   `json:"throw,omitzero"`
+	// Placeholder means that Value says how to refer to the result of a call that was only planned.
+	Placeholder bool `json:"placeholder,omitzero"`
 }
 
 // A Turn is what a script did before it had to wait, or ended.

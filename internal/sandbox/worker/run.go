@@ -85,6 +85,8 @@ func (r *run) deliver(event *wire.Event, memory int) error {
 		kind = "timer"
 	case event.Throw:
 		kind = "reject"
+	case event.Placeholder:
+		kind = "placeholder"
 	case longNumber(event.Value):
 		kind = "resolveExactly"
 	}

@@ -95,16 +95,20 @@
     return special ? run.use("errors").plain(value) : value;
   };
 
+  const firstNeed = (): Error | undefined => modules.get("placeholders")?.firstNeed();
+
   // A script that has returned still gets the answers to calls it did not
   // await, so that what follows from them happens too. Its timers are dropped.
   const settle = (): void => {
-    if (ended && "error" in ended) return run.use("errors").fail(ended.error);
+    if (ended && "error" in ended) return run.use("errors").fail((ended.error instanceof TypeError && firstNeed()) || ended.error);
     if (ended && waiting.size > 0) return void host("wait", `${waiting.size}`, "");
     const wake = run.timers.size > 0 && !ended ? `${run.use("time").nextDue()}` : "";
     if (waiting.size === 0 && !wake && unhandled.size > 0) return run.use("errors").fail([...unhandled.values()][0]);
     if (!ended) return void host("wait", `${waiting.size}`, wake);
     try {
-      host("return", stringify(ended.value, plainly) ?? "");
+      const result = stringify(ended.value, plainly) ?? "";
+      if (firstNeed()) return run.use("errors").fail(firstNeed());
+      host("return", result);
     } catch (error) {
       run.use("errors").fail(error, "The result is not JSON: ");
     }
@@ -123,6 +127,7 @@
     const { resolve, reject, error } = waiting.get(subject)!;
     waiting.delete(subject);
     if (event === "reject") return reject(run.use("errors").fromGateway(error, parse(json)));
+    if (event === "placeholder") return resolve(run.use("placeholders").make(parse(json), ""));
     return resolve(parse(json, event === "resolveExactly" ? bigIntegers : undefined));
   };
 };

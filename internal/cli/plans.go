@@ -1,0 +1,245 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/proviso/proviso"
+)
+
+// shownLimits is how many of a plan's limit totals are printed. A limit per resource has one for each step.
+const shownLimits = 10
+
+func plansListCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{Use: "pending", Short: "List the plans that wait for approval, oldest first", Args: takes(0, 0)}
+	return a.withClient(cmd, func(ctx context.Context, r remote, _ []string) error {
+		plans, err := r.PendingPlans(ctx)
+		if err != nil {
+			return err
+		}
+		return a.show(plans, func(t *table) {
+			t.row("RUN", "STEPS", "AGENT", "USER", "ASKED", "EXPIRES")
+			for _, p := range plans {
+				t.row(p.Run, strconv.Itoa(p.Steps), p.Agent, p.User, when(p.CreatedAt), when(p.ExpiresAt))
+			}
+		})
+	})
+}
+
+func planReviewCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{Use: "review ID", Short: "Show a plan's steps as before and after, with its totals and progress", Args: takes(1, 1)}
+	return a.withClient(cmd, func(ctx context.Context, r remote, args []string) error {
+		run, err := r.planned(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		return a.showPlan(run)
+	})
+}
+
+func (r remote) planned(ctx context.Context, id string) (*proviso.Run, error) {
+	run, err := r.Run(ctx, id)
+	if err == nil && run.Plan == nil {
+		err = fmt.Errorf("the run has no plan: see it with `proviso runs show %s`", id)
+	}
+	return run, err
+}
+
+// consent holds the flags of a command that shows something and acts on a yes.
+type consent struct {
+	digest, comment string
+	yes             bool
+}
+
+func (c *consent) flags(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&c.digest, "digest", "", "the digest of what you saw; nothing is asked")
+	cmd.Flags().BoolVarP(&c.yes, "yes", "y", false, "go ahead with it as it stands, without asking")
+	cmd.Flags().StringVar(&c.comment, "comment", "", "kept in the log")
+}
+
+// ask shows a plan, and takes its digest if the person says yes.
+func (c *consent) ask(ctx context.Context, question, digest string, plan *proviso.Plan) error {
+	if err := printPlan(os.Stderr, plan); err != nil {
+		return err
+	}
+	if c.digest = digest; !c.yes && !confirmed(ctx, question) {
+		return errors.New("nothing was done; to go ahead without being asked, give --digest " + digest)
+	}
+	return nil
+}
+
+func planApproveCommand(a *app) *cobra.Command {
+	var c consent
+	cmd := &cobra.Command{Use: "approve ID", Short: "Show a plan and, on your yes, approve and apply what was shown", Long: runExitCodes, Args: takes(1, 1)}
+	c.flags(cmd)
+	return a.withClient(cmd, func(ctx context.Context, r remote, args []string) error {
+		if c.digest == "" {
+			run, err := r.planned(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			if run.Plan.ExpiresAt.IsZero() {
+				return fmt.Errorf("the run is %s, and its plan does not wait for approval", run.Status)
+			}
+			if err := c.ask(ctx, fmt.Sprintf("Apply these %d steps for %s?", len(run.Plan.Steps), run.Agent), run.Digest, run.Plan); err != nil {
+				return err
+			}
+		}
+		run, err := r.ApproveRun(ctx, args[0], c.digest, c.comment)
+		return a.followPlan(ctx, r, run, err)
+	})
+}
+
+func planRejectCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{Use: "reject ID", Short: "Reject a plan", Args: takes(1, 1)}
+	digest := cmd.Flags().String("digest", "", "reject only if the plan still has this digest")
+	comment := cmd.Flags().String("comment", "", "kept in the log")
+	return a.withClient(cmd, func(ctx context.Context, r remote, args []string) error {
+		run, err := r.RejectRun(ctx, args[0], *digest, *comment)
+		if err != nil {
+			return err
+		}
+		return a.showPlan(run)
+	})
+}
+
+// undoCommand takes an action or a run, wherever it is found.
+func undoCommand(a *app) *cobra.Command {
+	var c consent
+	cmd := &cobra.Command{Use: "undo ID", Short: "Preview the writes that reverse an action or a run and, on your yes, make them", Args: takes(1, 1)}
+	c.flags(cmd)
+	only := cmd.Flags().Bool("preview", false, "show what it would do, and stop")
+	return a.withClient(cmd, func(ctx context.Context, r remote, args []string) error {
+		id, previewOf := args[0], r.PreviewUndo
+		ofRun := strings.HasPrefix(id, "run_")
+		if ofRun {
+			previewOf = r.PreviewUndoRun
+		}
+		if c.digest == "" || *only {
+			preview, err := previewOf(ctx, id)
+			switch {
+			case err != nil:
+				return err
+			case *only:
+				return a.show(preview, func(t *table) { describePlan(t, &preview.Plan); t.field("digest", preview.Digest) })
+			case len(preview.Steps) == 0:
+				return errors.Join(printPlan(os.Stderr, &preview.Plan), errors.New("nothing can be undone"))
+			}
+			if err := c.ask(ctx, "Undo?", preview.Digest, &preview.Plan); err != nil {
+				return err
+			}
+		}
+		if ofRun {
+			run, err := r.UndoRun(ctx, id, c.digest, c.comment)
+			return a.followPlan(ctx, r, run, err)
+		}
+		action, err := r.Undo(ctx, id, c.digest, c.comment)
+		if err := a.showAction(action, err); err != nil {
+			return err
+		}
+		return unlessSucceeded(action)
+	})
+}
+
+// followPlan tells of a plan's progress until it ends or waits, and then shows it.
+func (a *app) followPlan(ctx context.Context, r remote, run *proviso.Run, err error) error {
+	for err == nil && run.Status == proviso.Running {
+		say("%d of %d steps are done.", run.Plan.Done, len(run.Plan.Steps))
+		time.Sleep(time.Second)
+		run, err = r.planned(ctx, run.ID)
+	}
+	if err == nil {
+		err = a.showPlan(run)
+	}
+	switch {
+	case err != nil:
+		return err
+	case run.Error != nil:
+		return run.Error
+	case !run.Ended():
+		return exitError{exitOpen, errors.New(describeOpenRun(run))}
+	}
+	return nil
+}
+
+func (a *app) showPlan(run *proviso.Run) error {
+	return a.show(run, func(t *table) {
+		t.field("run", run.ID)
+		t.field("status", fmt.Sprintf("%s, %d of %d steps done", run.Status, run.Plan.Done, len(run.Plan.Steps)))
+		t.field("agent", run.Agent)
+		t.field("user", run.User)
+		t.field("digest", run.Digest)
+		t.row()
+		describePlan(t, run.Plan)
+	})
+}
+
+func printPlan(to io.Writer, p *proviso.Plan) error {
+	return printTable(to, func(t *table) { describePlan(t, p) })
+}
+
+// describePlan ends with what matters most, which is then still on the screen.
+func describePlan(t *table, p *proviso.Plan) {
+	t.row("STEP", "EFFECT", "STATUS", "WHAT")
+	var irreversible []string
+	for _, s := range p.Steps {
+		review := cmp.Or(s.Review, new(proviso.StepReview))
+		t.row(strconv.Itoa(s.Number), string(s.Effect), cmp.Or(string(s.Status), "-"), cmp.Or(review.Summary, s.Capability))
+		t.row("", "", "", "  "+s.Capability+" "+string(s.Input))
+		for _, c := range review.Changes {
+			t.row("", "", "", fmt.Sprintf("  %s: %s -> %s", c.Field, c.Before, c.After))
+		}
+		if why := strings.TrimSpace(s.Reason + " " + review.Cause); why != "" {
+			t.row("", "", "", "  "+why)
+		}
+		if s.Review != nil && !review.Reversible {
+			irreversible = append(irreversible, strconv.Itoa(s.Number))
+		}
+	}
+	t.row()
+	describeTotals(t, p)
+	for _, s := range p.Steps {
+		if s.Review != nil {
+			t.field(fmt.Sprintf("step %d stands out", s.Number), s.Review.Unusual)
+		}
+	}
+	if len(irreversible) == len(p.Steps) && len(p.Steps) > 0 {
+		irreversible = []string{"all of them"}
+	}
+	t.field("steps that cannot be undone", strings.Join(irreversible, ", "))
+	for _, r := range p.Remains {
+		t.field("remains", fmt.Sprintf("%s, %s. %s", r.Action, cmp.Or(r.Summary, r.Capability), r.Reason))
+	}
+	describeAsks(t, p.Asks)
+	t.field("approved by", strings.Join(p.Approvers, ", "))
+	t.field("expires", when(p.ExpiresAt))
+}
+
+func describeTotals(t *table, p *proviso.Plan) {
+	for _, total := range p.Totals {
+		text := fmt.Sprintf("%d steps", total.Steps)
+		if total.Amount != nil {
+			text += fmt.Sprintf(", amount %d", *total.Amount)
+		}
+		if total.Deferred > 0 {
+			text += fmt.Sprintf(", %d of them decided when reached", total.Deferred)
+		}
+		t.field(total.Capability, text)
+	}
+	for i, l := range p.Limits {
+		if i == shownLimits {
+			t.field("other limits", fmt.Sprintf("%d totals, none fuller than these", len(p.Limits)-i))
+			break
+		}
+		t.field("limit "+l.Limit, strings.TrimSpace(fmt.Sprintf("%d on top of %d, of %d  %s", l.Amount, l.Used, l.Max, l.Per)))
+	}
+}

@@ -1,0 +1,47 @@
+package console
+
+import "strings"
+
+func (c *Console) previewUndo(v *visit) error { return c.showUndo(v, nil) }
+
+func undoesRun(v *visit) bool { return strings.HasPrefix(v.URL.Path, "/runs/") }
+
+// showUndo shows what an undo would do now, and why the last try failed if it did.
+func (c *Console) showUndo(v *visit, failure error) error {
+	previewOf, path := c.gateway.PreviewUndo, "/actions/"
+	if undoesRun(v) {
+		previewOf, path = c.runs.PreviewUndo, "/runs/"
+	}
+	preview, err := previewOf(v.Context(), v.caller, v.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	path += preview.Undoes
+	page := view{Title: "Undo", Section: "activity", Data: struct {
+		Sheet            planSheet
+		Original, Digest string
+	}{newPlanSheet(v, path+"/undo", &preview.Plan), path, preview.Digest}}
+	if failure != nil {
+		page.Status, page.Alert = c.refusal(v, failure)
+	}
+	return c.render(v, "undo", page)
+}
+
+func (c *Console) undo(v *visit) error {
+	digest, comment, err := decisionOf(v)
+	if err != nil {
+		return c.showUndo(v, err)
+	}
+	if undoesRun(v) {
+		run, err := c.runs.Undo(v.Context(), v.caller, v.PathValue("id"), digest, comment)
+		if err != nil {
+			return c.showUndo(v, err)
+		}
+		return v.redirect("/runs/" + run.ID + "/plan")
+	}
+	action, err := c.gateway.Undo(v.Context(), v.caller, v.PathValue("id"), digest, comment)
+	if err != nil {
+		return c.showUndo(v, err)
+	}
+	return v.redirect("/actions/" + action.ID)
+}

@@ -1,0 +1,154 @@
+package runs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/proviso/proviso"
+	"github.com/proviso/proviso/internal/gateway"
+	"github.com/proviso/proviso/internal/problem"
+	"github.com/proviso/proviso/internal/sandbox"
+	"github.com/proviso/proviso/internal/schema"
+	"github.com/proviso/proviso/internal/store"
+)
+
+func checkPlan(req proviso.RunRequest) error {
+	if req.Plan && req.Language != "" && req.Language != "typescript" && req.Language != "javascript" {
+		return problem.New(http.StatusBadRequest, "invalid_request", "A script in %s cannot be planned, and was not run. Write it in TypeScript.", schema.Quote(req.Language))
+	}
+	return nil
+}
+
+// plan makes an attempt at a run that plans: it applies the plan if there is
+// one, and otherwise runs the script to draft it. Drafting has no effect, so it
+// keeps no journal and starts over; the script's reads are answered by their keys.
+func (a *attempt) plan(ctx context.Context, job sandbox.Job) (sandbox.Outcome, error) {
+	switch p, err := gateway.LoadPlan(ctx, a.store.Reader, a.row); {
+	case err == nil:
+		return a.apply(ctx, p)
+	case !errors.Is(err, store.ErrNotFound):
+		return sandbox.Outcome{}, err
+	}
+	d := &drafter{attempt: a, draft: a.gateway.NewDraft(a.from.Caller, a.row)}
+	d.moved.L, job.Call = &d.mu, d.call
+	got, err := a.pool.Run(ctx, job)
+	if got.Journal = nil; err == nil && !got.Held && got.Error == nil && len(d.draft.Steps) > 0 {
+		a.drafted = &d.draft.Plan
+	}
+	return got, err
+}
+
+// A drafter answers the calls of a script that is planned.
+type drafter struct {
+	*attempt
+	draft *gateway.Draft
+
+	// Calls come several at a time, and become steps in the order of their positions.
+	mu     sync.Mutex
+	moved  sync.Cond
+	passed int
+}
+
+func (d *drafter) call(ctx context.Context, call sandbox.Call) (sandbox.Reply, error) {
+	d.mu.Lock()
+	for d.passed < call.Position-1 {
+		d.moved.Wait()
+	}
+	pass := sync.OnceFunc(func() { d.passed++; d.moved.Broadcast(); d.mu.Unlock() })
+	defer pass()
+
+	if !d.can(call.Capability) {
+		return d.outsideCan(call.Capability), nil
+	}
+	if c := d.gateway.Setup().Policy.Capability(call.Capability); c == nil || c.Write {
+		return d.write(ctx, call)
+	}
+	pass()
+	if d.draft.Mentioned([]byte(call.Input)) {
+		return sandbox.Reply{}, &sandbox.Error{Code: "placeholder_needed", Message: fmt.Sprintf(
+			"%s is a read, and its input holds the result of a write, which is not known until the plan is applied. Nothing was sent.", call.Capability)}
+	}
+	return d.attempt.call(ctx, call)
+}
+
+func (d *drafter) write(ctx context.Context, call sandbox.Call) (reply sandbox.Reply, err error) {
+	req := gateway.Request{Capability: call.Capability, Input: []byte(call.Input), IdempotencyKey: call.IdempotencyKey, RepeatOf: call.RepeatOf, Run: d.row.ID}
+	var later *gateway.Placeholder
+	err = patiently(ctx, func() (err error) {
+		reply.Result, later, err = d.draft.Add(ctx, req)
+		return err
+	})
+	switch p, refused := errors.AsType[*proviso.Problem](err); {
+	case refused && (p.Code == "plan_too_large" || p.Code == "invalid_placeholder"): // past any catch
+		return reply, &sandbox.Error{Code: p.Code, Message: p.Detail}
+	case err != nil:
+		return refusal(call, err)
+	case later != nil:
+		reply.Placeholder = true
+		reply.Result, err = json.Marshal(later)
+	}
+	return reply, err
+}
+
+// recordPlan logs the plan that the attempt has drafted, and returns the run's status and outcome.
+func (a *attempt) recordPlan(tx *store.Tx, script outcome) (proviso.Status, outcome, error) {
+	a.drafted.Result, a.drafted.Logs = script.Result, script.Logs
+	status, err := a.drafted.Record(tx, a.row)
+	if status == proviso.Denied {
+		script = outcome{Logs: script.Logs, Error: deniedPlan(a.drafted)}
+	}
+	return status, script, err
+}
+
+func deniedPlan(p *gateway.Plan) *proviso.RunError {
+	why := "It would pass a limit."
+	if step, reason := p.Denied(); step > 0 {
+		why = fmt.Sprintf("Step %d, %s: %s", step, p.Steps[step-1].Capability, reason)
+	}
+	return &proviso.RunError{Code: string(proviso.Denied), Message: "The plan is denied, and nothing was sent. " + why}
+}
+
+// apply takes an approved plan's steps through the pipeline, in order, as far
+// as they go. The script is not run again.
+func (a *attempt) apply(ctx context.Context, p *gateway.Plan) (sandbox.Outcome, error) {
+	got := sandbox.Outcome{Logs: p.Logs}
+	stop := func(code, action, why string) (sandbox.Outcome, error) {
+		got.Error = &sandbox.Error{Code: code, Action: action, Message: fmt.Sprintf(
+			"The plan stopped at step %d of %d, %s. %s The steps before it stand, and none after it was sent.",
+			p.Done()+1, len(p.Steps), p.Steps[p.Done()].Capability, why)}
+		return got, nil
+	}
+	for p.Done() < len(p.Steps) {
+		var action *proviso.Action
+		err := patiently(ctx, func() (err error) {
+			action, err = a.gateway.Next(ctx, p)
+			return err
+		})
+		// A crash here, or anywhere in this loop, leaves the run leased and the rest
+		// of its limits reserved. The next attempt finds the steps done by their keys.
+		if refusal, refused := errors.AsType[*proviso.Problem](err); refused {
+			return stop(refusal.Code, "", refusal.Detail)
+		} else if err != nil {
+			return got, err
+		}
+		if got.Held = action.Status.Open(); got.Held || action.Replayed {
+			a.met[action.ID] = got.Held
+		}
+		if got.Held {
+			return got, nil
+		} else if action.Status != proviso.Succeeded {
+			return stop(string(action.Status), action.ID, action.Reason)
+		}
+	}
+	result, err := a.gateway.Fill(ctx, p, p.Result)
+	if _, missing := problem.From(err); missing { // that part of the result is null
+		err = nil
+	}
+	got.Result = result
+	return got, err
+}
