@@ -12,23 +12,28 @@ const maxNames = 12
 // Answer is what a model gets for a search: declarations of the best limit
 // entries and the names of the next few or, if nothing matches, what there is.
 func Answer(entries []*Entry, query string, limit int) string {
+	return answer(entries, query, limit, "//", Summary)
+}
+
+// answer is Answer in the language that has this comment mark and these declarations.
+func answer(entries []*Entry, query string, limit int, mark string, declare func([]*Entry) string) string {
 	if len(entries) == 0 {
-		return "// You may use no capability.\n"
+		return mark + " You may use no capability.\n"
 	}
 	found := Search(entries, query)
 	if len(found) == 0 {
-		return "// Nothing matches. Try other words, or a family: " + families(entries) + "\n"
+		return mark + " Nothing matches. Try other words, or a family: " + families(entries) + "\n"
 	}
 	shown := min(limit, len(found))
-	answer := Summary(found[:shown])
+	answer := declare(found[:shown])
 	if rest := found[shown:]; len(rest) > 0 && strings.Trim(query, " *") == "" {
-		answer += fmt.Sprintf("// %d more, in %s\n", len(rest), families(rest))
+		answer += fmt.Sprintf("%s %d more, in %s\n", mark, len(rest), families(rest))
 	} else if len(rest) > 0 {
 		var names []string
 		for _, e := range rest {
 			names = append(names, e.Name)
 		}
-		answer += "// Next best: " + some(names, maxNames) + "\n"
+		answer += mark + " Next best: " + some(names, maxNames) + "\n"
 	}
 	return answer
 }

@@ -94,8 +94,8 @@ type family struct {
 	children map[string]*family
 }
 
-// declareAPI keeps the entries' order, as far as their families allow.
-func declareAPI(entries []*Entry, declare func(*Entry) member) string {
+// familyOf keeps the entries' order, as far as their families allow.
+func familyOf(entries []*Entry) *family {
 	root := &family{}
 	for _, e := range entries {
 		f := root
@@ -110,9 +110,13 @@ func declareAPI(entries []*Entry, declare func(*Entry) member) string {
 		}
 		f.entry = e
 	}
+	return root
+}
+
+func declareAPI(entries []*Entry, declare func(*Entry) member) string {
 	var out strings.Builder
 	out.WriteString("declare const api: {\n")
-	root.write(&out, "  ", declare)
+	familyOf(entries).write(&out, "  ", declare)
 	return out.String() + "};\n"
 }
 

@@ -81,6 +81,15 @@ func (t *typer) own(node map[string]any, depth int) string {
 	if typ := literals(values); typ != anyType && len(values) <= max(t.fields, 8) {
 		return typ
 	}
+	var types []string
+	for _, kind := range kindsOf(node) {
+		types = append(types, t.kind(kind, node, depth))
+	}
+	return union(types)
+}
+
+// kindsOf lists the JSON types that a schema states or implies.
+func kindsOf(node map[string]any) []any {
 	kinds := list(node["type"])
 	switch name, named := node["type"].(string); {
 	case named:
@@ -90,11 +99,7 @@ func (t *typer) own(node map[string]any, depth int) string {
 	case kinds == nil && node["items"] != nil:
 		kinds = []any{"array"}
 	}
-	var types []string
-	for _, kind := range kinds {
-		types = append(types, t.kind(kind, node, depth))
-	}
-	return union(types)
+	return kinds
 }
 
 func (t *typer) kind(kind any, node map[string]any, depth int) string {
