@@ -14,7 +14,8 @@ const Running Status = "running"
 // A RunRequest asks for a script to be run.
 type RunRequest struct {
 	Code string `json:"code"`
-	// Language is "typescript", the default, or "javascript", which is read the same way.
+	// Language is "typescript", the default; "javascript", which is read the same
+	// way; or "python", where the gateway offers it.
 	Language string `json:"language,omitempty"`
 	// Can narrows the agent's grant for this run to these capabilities and
 	// families, such as "orders.*". Nil leaves it whole; empty allows no call.

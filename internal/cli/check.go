@@ -42,6 +42,9 @@ func checkCommand(a *app) *cobra.Command {
 				t.row("capabilities", fmt.Sprint(report.Capabilities))
 				t.row("policy", report.Policy)
 				t.row("sandbox", report.Sandbox.String())
+				if python := report.Sandbox.Python; python != nil {
+					t.row("python", python.String())
+				}
 			})
 		},
 	}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"strings"
 
@@ -15,11 +16,33 @@ type sandboxReport struct {
 	Scripts     string   `json:"scripts"`
 	Protections []string `json:"protections"`
 	Cause       string   `json:"cause,omitempty"`
+	// Python is there if sandbox.python is set.
+	Python *sandboxReport `json:"python,omitempty"`
 }
 
 // checkSandbox finds no fault in the configuration: a gateway that runs no
 // scripts does all the rest.
 func checkSandbox(cfg config.Sandbox) sandboxReport {
+	report := checkWorker(cfg)
+	if cfg.Python != nil {
+		report.Python = checkPython(cfg)
+	}
+	return report
+}
+
+// checkPython does what the gateway does when it starts.
+func checkPython(cfg config.Sandbox) *sandboxReport {
+	options := runs.PythonOptions(cfg)
+	options.Spares = 0
+	pool, protections, err := sandbox.OpenPython(context.Background(), options)
+	if err != nil {
+		return &sandboxReport{Scripts: "refused", Cause: err.Error()}
+	}
+	pool.Close()
+	return &sandboxReport{Scripts: "confined", Protections: protections}
+}
+
+func checkWorker(cfg config.Sandbox) sandboxReport {
 	options := runs.SandboxOptions(cfg)
 	options.Unconfined = false
 	protections, err := sandbox.Protections(options)

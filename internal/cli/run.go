@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
+	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -24,16 +26,20 @@ const runExitCodes = "The exit code is 0 if the run succeeded, 3 if it has not e
 func runCommand(a *app) *cobra.Command {
 	var req proviso.RunRequest
 	cmd := &cobra.Command{
-		Use: "run FILE", Short: "Run a TypeScript or JavaScript file in the gateway's sandbox, as an agent", Args: takes(1, 1),
+		Use: "run FILE", Short: "Run a TypeScript, JavaScript or Python file in the gateway's sandbox, as an agent", Args: takes(1, 1),
 		Long: "Run a script in the gateway's sandbox, as an agent, and print the run. Give - to read standard input.\n" + runExitCodes,
 	}
 	cmd.Flags().BoolVar(&req.Plan, "plan", false, "send no write: record them all, for people to approve as one")
 	cmd.Flags().StringSliceVar(&req.Can, "can", nil, "let this run call only these `capabilities`, such as orders.*")
 	cmd.Flags().StringVar(&req.IdempotencyKey, "idempotency-key", "", "makes a retry safe")
+	cmd.Flags().StringVar(&req.Language, "language", "", "typescript, javascript or python (default python for a .py file, else typescript)")
 	wait := cmd.Flags().Bool("wait", false, "wait until the run has ended")
 	return a.withClient(cmd, func(ctx context.Context, r remote, args []string) (err error) {
 		if req.Code, err = readScript(args[0]); err != nil {
 			return err
+		}
+		if req.Language == "" && strings.EqualFold(filepath.Ext(args[0]), ".py") {
+			req.Language = "python"
 		}
 		run, err := r.StartRun(ctx, req)
 		if err != nil {

@@ -12,6 +12,7 @@ type Sandbox struct {
 	Spares     *int          `json:"spares" doc:"How many workers to keep started for new agents and users. Default: 2."`
 	Idle       time.Duration `json:"idle" doc:"How long a worker with no runs is kept. Default: 1m."`
 	Unconfined bool          `json:"unconfined" doc:"Run scripts even where the system cannot lock a worker in."`
+	Python     *Python       `json:"python" doc:"Also run scripts in Python, under gVisor. {} takes the defaults."`
 }
 
 // SandboxLimits bound one run.
@@ -42,11 +43,10 @@ func (s Sandbox) WithDefaults() Sandbox {
 func (s *Sandbox) check(_ *Config, at Place) {
 	*s = s.WithDefaults()
 	l, limits := s.Limits, at.Key("limits")
-	for _, c := range []struct {
-		at       Place
-		holds    bool
-		expected string
-	}{
+	if s.Python != nil {
+		s.Python.check(at.Key("python"))
+	}
+	expect([]expectation{
 		{at.Key("workers"), s.Workers >= 1 && s.Workers <= 4096, "from 1 to 4096"},
 		{at.Key("spares"), *s.Spares >= 0, "0 or more"},
 		{at.Key("idle"), s.Idle >= time.Second, "at least 1s"},
@@ -58,7 +58,18 @@ func (s *Sandbox) check(_ *Config, at Place) {
 		{limits.Key("transfer"), l.Transfer >= 1<<10 && l.Transfer <= 1<<30, "from 1KiB to 1GiB"},
 		{limits.Key("result"), l.Result >= 1<<10 && l.Result <= 16<<20, "from 1KiB to 16MiB"},
 		{limits.Key("logs"), l.Logs >= 1<<10 && l.Logs <= 16<<20, "from 1KiB to 16MiB"},
-	} {
+	})
+}
+
+// An expectation is a range that a setting must be in.
+type expectation struct {
+	at       Place
+	holds    bool
+	expected string
+}
+
+func expect(all []expectation) {
+	for _, c := range all {
 		if !c.holds {
 			c.at.Errorf("expected %s", c.expected)
 		}

@@ -47,21 +47,22 @@ var (
 )
 
 func (s *Server) search(caller *identity.Caller) tool {
-	return tool{searchTool, func(_ context.Context, call *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+	return tool{s.withPython(searchTool, searchPython), func(_ context.Context, call *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		args := struct {
-			Query string `json:"query"`
-			Limit int    `json:"limit"`
+			Query    string `json:"query"`
+			Limit    int    `json:"limit"`
+			Language string `json:"language"`
 		}{Limit: defaultMatches}
 		if json.Unmarshal(call.Params.Arguments, &args, json.RejectUnknownMembers(true)) != nil {
 			return s.refusal(problem.New(http.StatusBadRequest, "invalid_input", "Give query, a string, and optionally limit, a whole number."))
 		}
-		found := s.Runs.Search(caller, args.Query, min(max(args.Limit, 1), maxMatches))
+		found := s.Runs.Search(caller, args.Query, args.Language, min(max(args.Limit, 1), maxMatches))
 		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: found}}}, nil
 	}}
 }
 
 func (s *Server) run(caller *identity.Caller) tool {
-	return tool{runTool, func(ctx context.Context, call *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+	return tool{s.withPython(runTool, runPython), func(ctx context.Context, call *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		var req proviso.RunRequest
 		if json.Unmarshal(call.Params.Arguments, &req, json.RejectUnknownMembers(true)) != nil {
 			return s.refusal(problem.New(http.StatusBadRequest, "invalid_input",

@@ -90,7 +90,7 @@ func (a *attempt) run(ctx context.Context) (got sandbox.Outcome, err error) {
 	if a.from.Plan {
 		return a.plan(ctx, job)
 	}
-	return a.pool.Run(ctx, job)
+	return a.execute(ctx, job)
 }
 
 func (a *attempt) load(ctx context.Context) ([]sandbox.Event, error) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"sync"
 
 	"github.com/go-json-experiment/json"
@@ -13,16 +12,8 @@ import (
 	"github.com/proviso/proviso/internal/gateway"
 	"github.com/proviso/proviso/internal/problem"
 	"github.com/proviso/proviso/internal/sandbox"
-	"github.com/proviso/proviso/internal/schema"
 	"github.com/proviso/proviso/internal/store"
 )
-
-func checkPlan(req proviso.RunRequest) error {
-	if req.Plan && req.Language != "" && req.Language != "typescript" && req.Language != "javascript" {
-		return problem.New(http.StatusBadRequest, "invalid_request", "A script in %s cannot be planned, and was not run. Write it in TypeScript.", schema.Quote(req.Language))
-	}
-	return nil
-}
 
 // plan makes an attempt at a run that plans: it applies the plan if there is
 // one, and otherwise runs the script to draft it. Drafting has no effect, so it
@@ -36,7 +27,7 @@ func (a *attempt) plan(ctx context.Context, job sandbox.Job) (sandbox.Outcome, e
 	}
 	d := &drafter{attempt: a, draft: a.gateway.NewDraft(a.from.Caller, a.row)}
 	d.moved.L, job.Call = &d.mu, d.call
-	got, err := a.pool.Run(ctx, job)
+	got, err := a.execute(ctx, job)
 	if got.Journal = nil; err == nil && !got.Held && got.Error == nil && len(d.draft.Steps) > 0 {
 		a.drafted = &d.draft.Plan
 	}

@@ -45,6 +45,7 @@ type Runner struct {
 	gateway *gateway.Gateway
 	store   *store.Store
 	pool    *sandbox.Pool
+	python  *python // nil unless it is configured
 	limits  sandbox.Limits
 	log     *slog.Logger
 	ended   *prometheus.CounterVec
@@ -82,6 +83,7 @@ func Start(ctx context.Context, g *gateway.Gateway, cfg config.Sandbox, opts Opt
 	}
 	r.register(promauto.With(opts.Metrics))
 	r.background, r.stop = context.WithCancel(context.Background())
+	r.openPython(cfg)
 	r.work.Go(r.sweepUntilClosed)
 	return r, nil
 }
@@ -101,6 +103,9 @@ func (r *Runner) Close() {
 	r.stop()
 	r.work.Wait()
 	r.pool.Close()
+	if r.python != nil && r.python.pool != nil {
+		r.python.pool.Close()
+	}
 }
 
 func (r *Runner) sweepUntilClosed() {

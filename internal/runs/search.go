@@ -17,7 +17,10 @@ type index struct {
 }
 
 // Search declares the best few of the caller's capabilities for a task.
-func (r *Runner) Search(caller *identity.Caller, query string, limit int) string {
+func (r *Runner) Search(caller *identity.Caller, query, language string, limit int) string {
+	if language == "python" {
+		return catalog.PythonAnswer(r.entries(caller), query, limit)
+	}
 	return catalog.Answer(r.entries(caller), query, limit)
 }
 

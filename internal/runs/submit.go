@@ -2,7 +2,6 @@ package runs
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -77,7 +76,7 @@ func (r *Runner) admit(ctx context.Context, caller *identity.Caller, req proviso
 	if row, replayed, err = earlier(ctx, r.store.Reader, fresh); replayed || err != nil {
 		return row, replayed, err
 	}
-	if err := cmp.Or(r.check(caller, req), checkPlan(req)); err != nil {
+	if err := r.check(caller, req); err != nil {
 		return row, false, err
 	}
 	leave, ok := r.seats.take(fresh.Agent, fresh.User)
@@ -85,10 +84,13 @@ func (r *Runner) admit(ctx context.Context, caller *identity.Caller, req proviso
 		return row, false, errBusy
 	}
 	from := &origin{Caller: caller.Record(), Language: "typescript", Code: req.Code, Can: req.Can, Plan: req.Plan}
+	if req.Language == "python" {
+		from.Language = req.Language
+	}
 	proof, body := caller.Evidence()
 	from.Proof, from.Request = proof, string(body)
 	_, _ = rand.Read(from.Seed[:])
-	if err = r.prepare(ctx, fresh); err == nil {
+	if err = r.prepare(ctx, fresh, from.Language); err == nil {
 		err = r.store.Write(ctx, func(tx *store.Tx) (err error) {
 			row, replayed, err = r.record(ctx, tx, caller, fresh, from)
 			return err
@@ -139,8 +141,8 @@ func (r *Runner) check(caller *identity.Caller, req proviso.RunRequest) error {
 		return problem.New(http.StatusBadRequest, "invalid_request", format, args...)
 	}
 	switch {
-	case !slices.Contains([]string{"", "typescript", "javascript"}, req.Language):
-		return invalid(`language must be "typescript" or "javascript", not %s.`, schema.Quote(req.Language))
+	case !slices.Contains([]string{"", "typescript", "javascript", "python"}, req.Language):
+		return invalid(`language must be "typescript", "javascript" or "python", not %s.`, schema.Quote(req.Language))
 	case strings.TrimSpace(req.Code) == "":
 		return invalid("code is empty. Give the script to run.")
 	case len(req.Code) > r.limits.Source:
@@ -168,8 +170,12 @@ func didYouMean(name string, names []string) string {
 	return ""
 }
 
-func (r *Runner) prepare(ctx context.Context, row store.Run) error {
-	switch err := r.pool.Prepare(ctx, owner(row)); {
+func (r *Runner) prepare(ctx context.Context, row store.Run, language string) error {
+	pool, err := r.poolFor(ctx, language)
+	if err != nil {
+		return err
+	}
+	switch err := pool.Prepare(ctx, owner(row)); {
 	case errors.Is(err, sandbox.ErrBusy):
 		return errBusy
 	case errors.Is(err, sandbox.ErrUnconfined):

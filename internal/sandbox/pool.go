@@ -131,10 +131,20 @@ func Protections(options Options) ([]string, error) {
 // which cannot start is refused before anything is recorded.
 func (p *Pool) Prepare(ctx context.Context, owner string) error {
 	w, err := p.acquire(ctx, owner)
-	if err == nil {
-		p.release(w, false)
+	if err != nil {
+		return err
 	}
-	return err
+	if p.options.Python == nil {
+		p.release(w, false)
+		return nil
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if w.runs--; w.alive() { // it has seen no script, so it is a spare still
+		p.spares = slices.Insert(p.spares, 0, w)
+		p.announce()
+	}
+	return nil
 }
 
 // acquire returns owner's worker with room for one more run, which must be released.
@@ -177,7 +187,9 @@ func (p *Pool) workerFor(owner string) *process {
 		return nil
 	}
 	w := p.spares[0]
-	p.spares, p.owned[owner], w.owner = p.spares[1:], w, owner
+	if p.spares = p.spares[1:]; p.options.Python == nil { // one that nobody owns is stopped after its run
+		p.owned[owner], w.owner = w, owner
+	}
 	return w
 }
 

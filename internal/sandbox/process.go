@@ -34,6 +34,7 @@ type process struct {
 	reader      *bufio.Reader
 	limits      Limits
 	protections []string
+	gauge       *gauge // nil but for Python
 
 	turn     chan struct{} // holds a token while a request is with the worker
 	dead     chan struct{} // closed when it is killed
@@ -46,16 +47,26 @@ type process struct {
 	idleSince time.Time
 }
 
-// startProcess starts a worker with launch, and waits until it is locked in.
-func startProcess(options Options, launch func(*exec.Cmd) error) (*process, error) {
+// command returns what starts a worker and, for Python, the folder of its state.
+func command(options Options) (cmd *exec.Cmd, state string, err error) {
+	if options.Python != nil {
+		return options.Python.Command(options.Limits)
+	}
 	var setup strings.Builder
 	if err := wire.Write(&setup, wire.Setup{Limits: options.Limits, Unconfined: options.Unconfined}); err != nil {
-		return nil, err
+		return nil, "", err
 	}
-	cmd, err := confine.Command(wire.WorkerArg, setup.String())
+	cmd, err = confine.Command(wire.WorkerArg, setup.String())
+	return cmd, "", err
+}
+
+// startProcess starts a worker with launch, and waits until it is locked in.
+func startProcess(options Options, launch func(*exec.Cmd) error) (*process, error) {
+	cmd, state, err := command(options)
 	if err != nil {
 		return nil, err
 	}
+	defer os.RemoveAll(state) // runsc needs it no more once the sandbox is up, and a killed gateway would leave it
 	p := &process{cmd: cmd, limits: options.Limits, turn: make(chan struct{}, 1), dead: make(chan struct{})}
 	p.watchdog.kill = p.kill
 	if p.in, err = cmd.StdinPipe(); err != nil {
@@ -72,6 +83,8 @@ func startProcess(options Options, launch func(*exec.Cmd) error) (*process, erro
 	var ready wire.Ready
 	if err = wire.Read(p.reader, 4096, &ready); err != nil {
 		err = fmt.Errorf("starting a sandbox worker: %w", err)
+	} else if options.Python != nil {
+		p.gauge, err = newGauge(cmd.Process.Pid, ready)
 	} else if ready.Refusal != "" {
 		err = fmt.Errorf("%w: %s", ErrUnconfined, ready.Refusal)
 	}
@@ -109,6 +122,10 @@ func (p *process) take(ctx context.Context, request wire.Request) (turn wire.Tur
 		return turn, 0, errLost
 	case <-ctx.Done():
 		return turn, 0, context.Cause(ctx)
+	}
+	if p.gauge != nil {
+		turn, err = p.takePython(ctx, request)
+		return turn, 0, err
 	}
 	before := confine.CPUTime(p.cmd.Process.Pid)
 	used := func() time.Duration { return confine.CPUTime(p.cmd.Process.Pid) - before }

@@ -1,6 +1,7 @@
 // Package sandbox runs an agent's TypeScript. Each run gets a fresh engine in a
 // confined worker process that serves one agent and user, and its only way out
-// is the function that the caller gives for its api calls.
+// is the function that the caller gives for its api calls. Python runs in
+// the same way, but its worker is a gVisor sandbox that is used once.
 //
 // A run is deterministic given its journal, so it can be destroyed at any
 // point and run again to where it was.
@@ -13,6 +14,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/proviso/proviso/internal/sandbox/gvisor"
 	"github.com/proviso/proviso/internal/sandbox/wire"
 	"github.com/proviso/proviso/internal/sandbox/worker"
 )
@@ -48,6 +50,8 @@ type Options struct {
 	// Unconfined lets scripts run on a machine that cannot lock a worker in.
 	// Whatever protection there is still applies.
 	Unconfined bool
+	// Python makes each worker a gVisor sandbox, which takes one run. See [OpenPython].
+	Python *gvisor.Options
 }
 
 var (

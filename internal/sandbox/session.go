@@ -71,6 +71,8 @@ func (s *session) catchUp(ctx context.Context) error {
 	for {
 		var err error
 		switch {
+		case s.worker.overrun() != nil:
+			return s.worker.overrun()
 		case s.worker == nil && !s.last.Done, s.worker != nil && !s.worker.alive():
 			err = s.start(ctx)
 		case s.delivered < len(s.journal):

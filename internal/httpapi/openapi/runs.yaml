@@ -15,7 +15,7 @@ paths:
               additionalProperties: false
               properties:
                 code: {type: string}
-                language: {type: string, enum: [typescript, javascript], default: typescript}
+                language: {type: string, enum: [typescript, javascript, python], default: typescript}
                 plan: {type: boolean, description: "Record the writes without sending them, for people to approve as one."}
                 can:
                   type: array

@@ -17,6 +17,10 @@ type Limits struct {
 	Transfer int // the inputs and results of all calls together
 	Result   int // a larger one is shortened
 	Logs     int // what is kept; LogFlood times as much ends the run
+
+	// Only Python has processes and files.
+	Processes int `json:",omitzero"`
+	Tmp       int `json:",omitzero"`
 }
 
 // LogFlood is how far past Limits.Logs a script may print. A script that is
@@ -36,6 +40,9 @@ const (
 	Transfer Limit = "transfer"
 	Logs     Limit = "logs"
 	Stack    Limit = "stack"
+
+	Processes Limit = "processes"
+	Tmp       Limit = "tmp"
 )
 
 // An Error is why a run failed, in words that its author can act on.
@@ -70,6 +77,9 @@ func (l Limits) Exceeded(limit Limit) *Error {
 		Transfer: fmt.Sprintf("of %s for the inputs and results of its calls. Ask for less data", Size(l.Transfer)),
 		Logs:     fmt.Sprintf("of %s, %d times over. Print less", Size(l.Logs), LogFlood),
 		Stack:    "on depth. Look for recursion that never ends, or for code or data nested very deeply",
+
+		Processes: fmt.Sprintf("of %d, threads included. Start fewer", l.Processes),
+		Tmp:       fmt.Sprintf("of %s. Keep less in /tmp", Size(l.Tmp)),
 	}[limit]
 	return &Error{Code: CodeLimit, Limit: limit, Message: fmt.Sprintf("The run passed its %s limit %s.", limit, detail)}
 }

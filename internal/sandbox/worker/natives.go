@@ -78,7 +78,7 @@ func (r *run) wait(args [4]string) string {
 func (r *run) succeed(args [4]string) string {
 	r.turn.Done, r.turn.Result = true, args[0]
 	if len(args[0]) > r.limits.Result {
-		r.turn.Result = shorten(args[0], r.limits.Result)
+		r.turn.Result = Shorten(args[0], r.limits.Result)
 		r.turn.Logs = append(r.turn.Logs, fmt.Sprintf("The result of %s was shortened to the result limit of %s.",
 			wire.Size(len(args[0])), wire.Size(r.limits.Result)))
 	}

@@ -26,9 +26,9 @@ func clip(text string, size int) string {
 	return fmt.Sprintf("%s… %d more characters left out", text[:size], utf8.RuneCountInString(text[size:]))
 }
 
-// shorten fits JSON into size bytes. It stays JSON of the same shape, and each
+// Shorten fits JSON into size bytes. It stays JSON of the same shape, and each
 // list, object or string that lost something ends in a note of how much.
-func shorten(value string, size int) string { return fit(value, size, maxDescent) }
+func Shorten(value string, size int) string { return fit(value, size, maxDescent) }
 
 func fit(value string, size, depth int) string {
 	if len(value) <= size {

@@ -17,7 +17,7 @@ func FuzzShorten(f *testing.F) {
 		if !value.IsValid() || value.Compact() != nil {
 			return
 		}
-		short := shorten(string(value), size)
+		short := Shorten(string(value), size)
 		if len(short) > size || !jsontext.Value(short).IsValid() || len(value) > size && !strings.Contains(short, "left out") {
 			t.Errorf("into %d bytes: %s", size, short)
 		}
