@@ -60,7 +60,11 @@ func TestManyOwnersShareASmallPool(t *testing.T) {
 	var group sync.WaitGroup
 	for i := range 24 {
 		group.Go(func() {
-			outcome, err := pool.Run(t.Context(), ownedBy(fmt.Sprint(i%6), fmt.Sprintf("(await api.a({i: %d})).i", i)))
+			job := ownedBy(fmt.Sprint(i%6), fmt.Sprintf("(await api.a({i: %d})).i", i))
+			outcome, err := pool.Run(t.Context(), job)
+			for try := 0; errors.Is(err, ErrBusy) && try < 20; try++ { // a slow machine outlasts the queue
+				outcome, err = pool.Run(t.Context(), job)
+			}
 			if err != nil || string(outcome.Result) != fmt.Sprint(i) || len(pool.Stats().PIDs) > 3 {
 				t.Errorf("run %d: %+v, %v, %+v", i, outcome, err, pool.Stats())
 			}

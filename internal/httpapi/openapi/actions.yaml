@@ -142,6 +142,7 @@ components:
         receipt: {type: string, description: A JWS of type proviso-receipt+jwt.}
         created_at: {type: string, format: date-time}
         expires_at: {type: string, format: date-time}
+        undoes: {type: string, description: The action that this one takes back.}
         review: {$ref: "#/components/schemas/Review"}
     Review:
       type: object
@@ -152,6 +153,7 @@ components:
         amount: {type: integer}
         facts: {type: object}
         cause: {type: string, description: The true reason for a denial or failure.}
+        changes: {type: array, items: {$ref: "#/components/schemas/Change"}}
         approvers: {type: array, items: {type: string}}
         asks:
           type: array
