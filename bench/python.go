@@ -16,13 +16,13 @@ import (
 
 func init() {
 	register("python", "a run in a warm gVisor sandbox, beside a cold start of one", func(flags *flag.FlagSet) runFunc {
-		rounds := flags.Int("rounds", 20, "timed runs of each kind")
+		rounds := flags.Int("rounds", 15, "timed runs of each kind")
 		return func(ctx context.Context) (any, error) {
 			bare, err := benchPython(ctx, max(*rounds, 1), nil)
 			if err != nil {
 				return nil, err
 			}
-			pandas, err := benchPython(ctx, max(*rounds/4, 1), []string{"pandas"})
+			pandas, err := benchPython(ctx, max(*rounds/5, 1), []string{"pandas"})
 			return map[string]pythonReport{"bare": bare, "pandas": pandas}, err
 		}
 	})
