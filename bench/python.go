@@ -91,10 +91,15 @@ func benchPython(ctx context.Context, rounds int, imports []string) (report pyth
 
 func runTrivialPython(ctx context.Context, pool *sandbox.Pool) error {
 	got, err := pool.Run(ctx, sandbox.Job{Source: "result = 1 + 1", Started: time.Now()})
-	if err == nil && string(got.Result) != "2" {
-		err = fmt.Errorf("the script gave %q, with error %+v", got.Result, got.Error)
+	switch {
+	case err != nil:
+		return err
+	case got.Error != nil:
+		return got.Error
+	case string(got.Result) != "2":
+		return fmt.Errorf("the script gave %q", got.Result)
 	}
-	return err
+	return nil
 }
 
 // awaitSpares keeps the start of a spare out of the next run's time.

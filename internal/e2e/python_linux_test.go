@@ -29,7 +29,7 @@ func needGVisor(t *testing.T) {
 
 // killAndOutlive kills a gateway, and waits until all that it started has gone with it.
 func killAndOutlive(t *testing.T, gateway *testbed.Process) {
-	family := gvisor.Family(gateway.Process.Pid)
+	family := gvisor.Family(gateway.Pid)
 	if len(family) < 4 { // itself, runsc, the gofer and the sandbox
 		t.Fatalf("the gateway has no sandbox: %v", family)
 	}

@@ -198,7 +198,7 @@ def plain(value: Any) -> Any:
     if isinstance(value, Placeholder):
         return repr(value)
     if isinstance(value, datetime.date | datetime.time):
-        return value.isoformat()
+        return value.isoformat() if value == value else None  # pandas' missing time is not equal to itself
     if isinstance(value, set | frozenset):
         return list(value)
     if hasattr(type(value), "to_dict"):
