@@ -4,7 +4,7 @@ from ._client import Client
 from ._errors import Problem, Unreachable, VerificationError
 from ._keys import Keys
 from ._signer import Signer
-from ._types import Action, Capability, Permit, Receipt, Run, RunError, Status
+from ._types import Action, Capability, Permit, Plan, PlanStep, Receipt, Run, RunError, Status
 from ._verify import MemoryStore, PermitVerifier, Store, verify_receipt
 
 __all__ = [
@@ -15,6 +15,8 @@ __all__ = [
     "MemoryStore",
     "Permit",
     "PermitVerifier",
+    "Plan",
+    "PlanStep",
     "Problem",
     "Receipt",
     "Run",

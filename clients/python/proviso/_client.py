@@ -14,7 +14,7 @@ from . import _http
 from ._errors import Problem, Unreachable
 from ._keys import Keys
 from ._signer import Signer
-from ._types import Action, Capability, Run, RunError, build
+from ._types import Action, Capability, Plan, PlanStep, Run, RunError, build
 
 _MAX_PAUSE = 30.0
 _OPEN = ("pending", "sending", "unknown", "running")
@@ -87,10 +87,15 @@ class Client:
         *,
         language: str | None = None,
         can: Sequence[str] | None = None,
+        plan: bool = False,
         idempotency_key: str | None = None,
     ) -> Run:
-        """Runs a script in the gateway's sandbox. `can` narrows the agent's grant for this run."""
-        return _run(self._post("/v1/runs", {"code": code, "language": language, "can": can}, idempotency_key))
+        """Runs a script in the gateway's sandbox. `can` narrows the agent's grant for this run.
+
+        With `plan`, no write is sent until people have approved them all.
+        """
+        payload = {"code": code, "language": language, "can": can, "plan": plan or None}
+        return _run(self._post("/v1/runs", payload, idempotency_key))
 
     def wait_run(self, id: str, *, timeout: float = math.inf) -> Run:
         """Returns a run once it is no longer running or pending, or raises TimeoutError."""
@@ -170,4 +175,6 @@ def _decode(reply: _http.Reply, key: str | None) -> Any:
 
 def _run(data: dict[str, Any]) -> Run:
     actions = [build(Action, item) for item in data["actions"]]
+    if plan := data.get("plan"):
+        data = data | {"plan": build(Plan, plan | {"steps": [build(PlanStep, step) for step in plan["steps"]]})}
     return build(Run, data | {"actions": actions, "error": build(RunError, data["error"]) if "error" in data else None})

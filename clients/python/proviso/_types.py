@@ -36,11 +36,35 @@ class RunError:
 
 
 @dataclass(frozen=True, kw_only=True)
+class PlanStep:
+    """One write of a plan. `action` and `status` are set once it has been reached."""
+
+    number: int
+    capability: str
+    input: dict[str, Any]
+    effect: Literal["allow", "ask", "deny", "deferred", "repeat"]
+    reason: str | None = None
+    action: str | None = None
+    status: Status | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """The writes that a script would make. `expires_at` is set while it waits for its approval."""
+
+    steps: list[PlanStep]
+    done: int = 0
+    expires_at: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Run:
     """One execution of a script. `actions` lists its writes, however it ended."""
 
     id: str
-    status: Literal["running", "pending", "succeeded", "failed"]
+    status: Literal["running", "pending", "succeeded", "failed", "denied", "rejected", "expired"]
+    plan: Plan | None = None
+    digest: str | None = None
     agent: str = ""
     user: str = ""
     result: Any = None
@@ -101,7 +125,7 @@ class Receipt(Write):
     log_hash: str
 
 
-T = TypeVar("T", Action, Run, RunError, Capability, Permit, Receipt)
+T = TypeVar("T", Action, Run, RunError, Plan, PlanStep, Capability, Permit, Receipt)
 
 
 def build(kind: type[T], data: dict[str, Any]) -> T:

@@ -41,6 +41,13 @@ class ClientTest(unittest.TestCase):
         self.addCleanup(server.shutdown)
         return f"http://127.0.0.1:{server.server_port}", seen
 
+    def test_a_plan_is_asked_for_and_a_denied_one_is_an_answer(self):
+        step = {"number": 1, "capability": "x", "input": {}, "effect": "deny"}
+        url, seen = self.serve((403, JSON, {"id": "r", "status": "denied", "actions": [], "plan": {"steps": [step]}}))
+        run = Client(url, token="t").run("1", plan=True)
+        self.assertIs(json.loads(seen[0][0])["plan"], True)
+        self.assertEqual(run.plan.steps[0].effect, "deny")
+
     def test_retries_send_the_same_bytes_with_new_proofs(self):
         url, seen = self.serve(DROP, (503, PROBLEM, {}), (403, JSON, {"id": "a", "status": "denied", "later": 1}))
         client = Client(url, key=Signer(pem(ec.SECP256R1())), agent="a", audience="g")

@@ -36,6 +36,8 @@ export interface RunOptions extends Abortable {
   language?: string;
   /** Narrows the agent's grant for this run. */
   can?: string[];
+  /** Sends no write until people have approved them all. */
+  plan?: boolean;
 }
 
 const maxPauseMs = 30_000;
@@ -84,8 +86,8 @@ export class Client {
 
   /** Runs a script in the gateway's sandbox. */
   run<Result = unknown>(code: string, options: RunOptions = {}): Promise<Run<Result>> {
-    const { signal, idempotencyKey = crypto.randomUUID(), language, can } = options;
-    return this.#request("/v1/runs", signal, { code, language, can, idempotency_key: idempotencyKey });
+    const { signal, idempotencyKey = crypto.randomUUID(), language, can, plan } = options;
+    return this.#request("/v1/runs", signal, { code, language, can, plan, idempotency_key: idempotencyKey });
   }
 
   /** Returns a run once it is no longer running or pending. */

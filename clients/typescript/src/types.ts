@@ -24,7 +24,10 @@ export interface Run<Result = unknown> {
   id: string;
   agent: string;
   user: string;
-  status: "running" | "pending" | "succeeded" | "failed";
+  /** Only a plan can be denied, rejected or expired. */
+  status: "running" | "pending" | "succeeded" | "failed" | "denied" | "rejected" | "expired";
+  plan?: Plan;
+  digest?: string;
   result?: Result;
   error?: RunError;
   logs: string[];
@@ -33,6 +36,26 @@ export interface Run<Result = unknown> {
   /** Marks an earlier run, returned for a retry. */
   replayed?: boolean;
   created_at: string;
+}
+
+/** The writes that a script would make. */
+export interface Plan {
+  steps: PlanStep[];
+  /** How many steps have been applied. */
+  done: number;
+  /** Set while the plan waits for its approval. */
+  expires_at?: string;
+}
+
+export interface PlanStep {
+  number: number;
+  capability: string;
+  input: Record<string, unknown>;
+  effect: "allow" | "ask" | "deny" | "deferred" | "repeat";
+  reason?: string;
+  /** Set once the step has been reached. */
+  action?: string;
+  status?: Status;
 }
 
 /** Why a run failed. */

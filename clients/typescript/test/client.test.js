@@ -48,6 +48,13 @@ test("large integers keep their digits", async (t) => {
   for (const id of [2 ** 60, NaN]) await assert.rejects(client.call("x", { id }), RangeError);
 });
 
+test("a plan is asked for, and a denied one is an answer", async (t) => {
+  const { url, seen } = await serve(t, json(403, '{"id":"r","status":"denied","plan":{"done":0,"steps":[{"effect":"deny"}]}}'));
+  const run = await new Client({ url, token: "t" }).run("1", { plan: true });
+  assert.equal(JSON.parse(seen[0].body).plan, true);
+  assert.equal(run.plan.steps[0].effect, "deny");
+});
+
 test("a wait can be given up", async (t) => {
   const { url } = await serve(t, json(200, '{"id":"a","status":"pending"}'), () => {}, () => {});
   await assert.rejects(new Client({ url, token: "t" }).wait("a", { signal: AbortSignal.timeout(100) }), { name: "TimeoutError" });
