@@ -157,6 +157,30 @@ func TestPlanPassesAResultOnInsideText(t *testing.T) {
 	}
 }
 
+func TestPlanIsOneNotification(t *testing.T) {
+	bed := newBed(t)
+	told := listenForNotifications(bed, "roles: [manager]")
+	agent, ctx := serving(bed)
+	run := wantPlan(bed, proviso.Pending, 0)(agent.StartRun(ctx, lateParcels(bed, "L", 3, 6000)))
+	wantContains(t, told.await("hook", 1)[0], `"type":"plan.pending"`, "/runs/"+run.ID+"/plan", `"name":"large"`)
+	wantContains(t, told.await("slack", 1)[0], "Approval needed: a plan of 3")
+	wantPlan(bed, proviso.Succeeded, 3)(bed.Person("mia").ApproveRun(ctx, run.ID, run.Digest, ""))
+	told.all("hook", 1)
+}
+
+func TestPlanFromTheOfficialMCPClient(t *testing.T) {
+	bed := newBed(t)
+	bed.Start()
+	token, _ := bed.Token(store.AgentToken, "support-bot", "alice")
+	client := mcpOverHTTP(bed, "/mcp?tools=code", token)
+	planned := client.call("run", map[string]any{"code": planOf(`await refund("A1", 100)`).Code, "plan": true})
+	denied := client.call("run", map[string]any{"code": planOf(`await refund("B1", 100)`).Code, "plan": true})
+	if wantContains(t, planned.Content[0].Text, "Nothing has happened yet"); planned.IsError || !denied.IsError {
+		t.Errorf("planned: %+v, denied: %+v", planned, denied)
+	}
+	bed.WantPaid()
+}
+
 func TestPlanRefusalsSendNothing(t *testing.T) {
 	bed := newBed(t)
 	withChanges(bed)

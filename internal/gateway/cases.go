@@ -230,7 +230,7 @@ func ReadStep(ctx context.Context, r store.Reader, index int64) (s Step, err err
 	if err != nil {
 		return s, err
 	}
-	if s.Entry, err = audit.Read(record); err != nil || record.Payload == nil {
+	if s.Entry, err = audit.Read(record); err != nil || record.Payload == nil || s.Action == "" {
 		return s, err
 	}
 	if s.Type == audit.Decision {

@@ -27,9 +27,10 @@ type message struct {
 type data struct {
 	Gateway    string         `json:"gateway"`
 	URL        string         `json:"url"`
-	Action     string         `json:"action"`
-	Status     proviso.Status `json:"status"` // when the message is sent
-	Capability string         `json:"capability"`
+	Action     string         `json:"action,omitempty"`
+	Run        string         `json:"run,omitempty"` // for a plan, in place of action and capability
+	Status     proviso.Status `json:"status"`        // when the message is sent
+	Capability string         `json:"capability,omitempty"`
 	Agent      string         `json:"agent"`
 	User       string         `json:"user"`
 	Summary    string         `json:"summary,omitempty"`
@@ -61,6 +62,9 @@ func compose(ctx context.Context, g *gateway.Gateway, console string, n store.No
 	step, err := gateway.ReadStep(ctx, s.Reader, n.Entry)
 	if err != nil {
 		return nil, err
+	}
+	if step.Action == "" {
+		return composePlan(ctx, g, console, n, step.Run)
 	}
 	action, err := s.Action(ctx, step.Action)
 	if err == nil && n.Event == config.EventUnknown {
@@ -100,7 +104,7 @@ func (m *message) prose() (title string, lines []string) {
 	if d.User != "" {
 		who += " for " + inert(d.User)
 	}
-	switch pending := m.Type == types[config.EventPending]; {
+	switch pending := m.Type == types[config.EventPending] || m.Type == planPending; {
 	case d.Limit != nil:
 		return "Limit nearly spent: " + d.Limit.Name, []string{d.Limit.standing(), "The latest action: " + what + ". " + who + "."}
 	case pending && d.Status != proviso.Pending, !pending && d.Status != proviso.Unknown: // overtaken by events

@@ -24,6 +24,8 @@ const watched = 10
 // A batch is what a stretch of the log comes to. Entries are folded in memory,
 // so a busy second costs few more rows than a quiet one.
 type batch struct {
+	plans []audit.Entry // that wait for approval; their payloads are read apart
+
 	next     int64
 	now      time.Time
 	channels notify.Channels
@@ -92,6 +94,11 @@ func (b *batch) read(ctx context.Context, r store.Reader) error {
 	if err != nil {
 		return err
 	}
+	for _, e := range b.plans {
+		if err := b.addPlan(ctx, r, e); err != nil {
+			return err
+		}
+	}
 	for _, e := range b.later {
 		if a, err := r.Action(ctx, e.Action); err == nil {
 			b.place(e, origin{a.Seq, a.Created})
@@ -106,6 +113,9 @@ func (b *batch) add(e audit.Entry, payload []byte) {
 	first := e.Type == audit.Decision && e.Previous == 0
 	if e.Credential != "" && (first || e.Type == audit.RunStart) {
 		b.used[e.Credential] = e.Time
+	}
+	if e.Type == audit.Plan && e.Status == proviso.Pending {
+		b.plans = append(b.plans, e)
 	}
 	if e.Action == "" {
 		return
@@ -135,6 +145,17 @@ func (b *batch) add(e audit.Entry, payload []byte) {
 	case e.Type == audit.Outcome && e.Status == proviso.Unknown:
 		b.notify(b.channels.Unknown(e))
 	}
+}
+
+func (b *batch) addPlan(ctx context.Context, r store.Reader, e audit.Entry) error {
+	record, err := r.Record(ctx, e.Index)
+	var p struct {
+		Data decision `json:"data"` // of which a plan has only the asks
+	}
+	if json.Unmarshal(record.Payload, &p) == nil { // not if it was erased
+		b.addDecision(e, &p.Data)
+	}
+	return err
 }
 
 // place does what needs to know where and when an entry's action began.
