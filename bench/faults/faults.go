@@ -50,10 +50,11 @@ type Report struct {
 	Statuses map[proviso.Status]int `json:"statuses"`
 	Paid     int                    `json:"paid"`
 	// WereUnknown counts actions that were unknown on the way, by how that ended.
-	WereUnknown map[string]int `json:"were_unknown"`
-	Requests    map[string]int `json:"requests"`
-	Faults      map[string]int `json:"faults"`
-	LogEntries  int64          `json:"log_entries"`
+	WereUnknown map[string]int         `json:"were_unknown"`
+	Plans       map[proviso.Status]int `json:"plans"`
+	Requests    map[string]int         `json:"requests"`
+	Faults      map[string]int         `json:"faults"`
+	LogEntries  int64                  `json:"log_entries"`
 }
 
 type run struct {
@@ -72,17 +73,20 @@ type run struct {
 	report Report
 	// answered holds each action that a client was told of, as it last heard.
 	answered  map[string]proviso.Status
-	approved  map[string]bool      // actions to which a person said yes
-	forbidden map[string]bool      // reasons of refunds that must never be paid
-	scripts   []proviso.RunRequest // not yet seen to have ended
-	stocked   int64                // groups of orders put in the shops
+	approved  map[string]bool           // actions, and the reasons of planned refunds, to whose asks a person said yes
+	rejected  map[string]bool           // by idempotency key, the plans that are to be
+	forbidden map[string]bool           // reasons of refunds that must never be paid
+	scripts   []proviso.RunRequest      // not yet seen to have ended
+	plans     map[string]proviso.Status // how each ended
+	stocked   int64                     // groups of orders put in the shops
 	failures  []error
 }
 
 // Run makes one run. Its error lists the promises that were broken.
 func Run(ctx context.Context, opts Options) (_ *Report, err error) {
 	r := &run{
-		Options: opts, answered: map[string]proviso.Status{}, approved: map[string]bool{}, forbidden: map[string]bool{},
+		plans:   map[string]proviso.Status{},
+		Options: opts, answered: map[string]proviso.Status{}, approved: map[string]bool{}, forbidden: map[string]bool{}, rejected: map[string]bool{},
 		report: Report{Seed: opts.Seed, Statuses: map[proviso.Status]int{}, WereUnknown: map[string]int{}, Requests: map[string]int{}, Faults: map[string]int{}},
 	}
 	dir, err := os.MkdirTemp("", "proviso-faults-")
@@ -110,6 +114,7 @@ func configuration() (string, error) {
 			`      - {name: per-group, sum: amount, per: 'facts.order.id.split("-")[0]', max: %d, within: 24h, over: deny}`, groupLimit),
 		"timeout: 10s", "timeout: 1s\n  safe:\n    http: {url: '${SHOP_URL}/safe', headers: {Authorization: 'Bearer ${SHOP_TOKEN}'}, timeout: 1s, idempotency: {for: 24h}}",
 		"\nupstreams:", "\nlogging: {level: warn}\nrequests: {pending: 100000}\nupstreams:",
+		"    amount: input.cents\n", "    amount: input.cents\n    by: [manager]\n",
 		"can: [orders.get, orders.refund]", "can: [orders.*, safe.*]")
 	head, capabilities, _ := strings.Cut(text, "\ncapabilities:\n")
 	safe := strings.NewReplacer("orders.", "safe.", "upstream: shop", "upstream: safe").Replace(capabilities)

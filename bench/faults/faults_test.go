@@ -28,7 +28,8 @@ func TestAShortRunIsClean(t *testing.T) {
 			} else if err != nil {
 				t.Fatal(err)
 			}
-			if report.Paid == 0 || len(report.WereUnknown) == 0 {
+			t.Logf("plans: %v", report.Plans)
+			if report.Paid == 0 || len(report.WereUnknown) == 0 || len(report.Plans) == 0 {
 				t.Errorf("the run proves little: %+v", report)
 			}
 		})

@@ -63,7 +63,11 @@ func (r *run) judge(ctx context.Context) error {
 		rep.process.Kill()
 	}
 	r.judgeLedger(r.target.ledger())
-	err := errors.Join(r.judgeActions(ctx), r.judgeLog(ctx))
+	err := errors.Join(r.judgeActions(ctx), r.judgeReservations(), r.judgeLog(ctx))
+	r.report.Plans = map[proviso.Status]int{}
+	for _, status := range r.plans {
+		r.report.Plans[status]++
+	}
 	if len(r.failures) > 10 {
 		r.failures = append(r.failures[:10], fmt.Errorf("and %d more", len(r.failures)-10))
 	}
@@ -84,7 +88,7 @@ func (r *run) judgeLedger(ledger []shop.Refund) {
 			r.fail("%s was paid, though rejected or revoked", refund.Key)
 		case byOrder[refund.Order] > orderPaid:
 			r.fail("%s took order %s past what was paid for it", refund.Key, refund.Order)
-		case byOrder[refund.Order] > orderLimit && !r.approved[refund.Key]:
+		case byOrder[refund.Order] > orderLimit && !r.approved[refund.Key] && !r.approved[refund.Reason]:
 			r.fail("%s took order %s past its limit with no approval", refund.Key, refund.Order)
 		case byGroup[group] > groupLimit:
 			r.fail("%s took group %s past its limit", refund.Key, group)

@@ -68,7 +68,9 @@ func (r *run) request(ctx context.Context, n int64) {
 		kind, do = "revocation", in.revocation
 	case roll < 25:
 		kind, do = "script", in.script
-	case roll < 100:
+	case roll < 45:
+		kind, do = "plan", in.plan
+	case roll < 120:
 		kind, do = "large refund", in.large
 	case roll < 400:
 		kind, do = "refund with no key", func(ctx context.Context) { in.refund(ctx, false) }
@@ -208,10 +210,16 @@ func (r *run) advance(ctx context.Context, req proviso.RunRequest) bool {
 	if script == nil || err != nil {
 		return false
 	}
+	if script.Plan != nil && !script.Plan.ExpiresAt.IsZero() {
+		r.review(ctx, req, script)
+	}
 	for _, a := range script.Actions {
 		if r.heard(a.ID, a.Status); a.Status == proviso.Pending {
 			r.approve(ctx, a.ID)
 		}
+	}
+	if script.Plan != nil && script.Ended() {
+		r.note(func() { r.plans[script.ID] = script.Status })
 	}
 	return script.Ended()
 }
