@@ -68,6 +68,11 @@ func explainDecision(t *table, e gateway.Event) {
 	describeRules(t, d.Decision)
 	t.field("  decided", string(d.Decision.Effect))
 	t.field("  cause", d.Decision.Cause)
+	for _, c := range d.Decision.Changes {
+		t.field("  changes "+c.Field, string(c.Before)+" -> "+string(c.After))
+	}
+	t.field("  undoes", d.Undoes)
+	t.field("  comment", d.Comment)
 	t.field("  approved by", strings.Join(d.Approvers, ", "))
 	again := "the same decision"
 	if !d.Same {

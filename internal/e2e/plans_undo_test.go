@@ -85,7 +85,7 @@ func TestPlanKeepsAPriceThatSomeoneElseEditedAndUndoRestoresTheOthers(t *testing
 		// An undo happens once, even if the value comes back to what the first write made it.
 		b.edit("P001", "9.00")
 		b.WantProblem(409, "nothing_to_undo")(mia.UndoRun(ctx, run.ID, "", ""))
-		b.Run("audit", "explain", undo.Plan.Steps[0].Action)
+		wantContains(t, b.Run("audit", "explain", undo.Plan.Steps[0].Action), steps[2].Action, `"9.00" -> "10.00"`, "person:mia")
 		b.Run("audit", "verify")
 		wantContains(t, b.Run("backtest", b.Config, "--json"), `"changed":0`)
 	})
@@ -111,7 +111,7 @@ func TestUndoOfOneAction(t *testing.T) {
 		}
 	})
 	undo := b.Want(proviso.Succeeded)(olek.Action(ctx, undos[0]))
-	if undos != [4]string{undo.ID, undo.ID, undo.ID, undo.ID} || undo.Agent != "person:olek" || undo.User != "alice" || undo.Receipt == "" {
+	if undos != [4]string{undo.ID, undo.ID, undo.ID, undo.ID} || undo.Agent != "person:olek" || undo.User != "alice" || undo.Receipt == "" || undo.Undoes != made[0] || len(undo.Review.Changes) != 1 {
 		t.Errorf("four undos at once gave %v, the first %+v", undos, undo)
 	}
 	b.WantProblem(409, "not_undoable")(olek.Undo(ctx, undo.ID, "", ""))

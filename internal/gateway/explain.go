@@ -49,6 +49,9 @@ type Decided struct {
 	Facts     policy.Facts    `json:"facts,omitempty"`
 	Decision  policy.Decision `json:"decision"`
 	Approvers []string        `json:"approvers,omitempty"`
+	// Undoes is the action that it reverses, and Comment the words of whoever asked for that.
+	Undoes  string `json:"undoes,omitempty"`
+	Comment string `json:"comment,omitempty"`
 	// Again is the effect of running it again, on the stored policy, facts,
 	// time and limit totals. Same compares the whole decision.
 	Again policy.Effect `json:"again"`
@@ -114,7 +117,8 @@ func ReadDecided(record store.Record) (*Decided, error) {
 }
 
 func (g *grounds) decided() *Decided {
-	d := &Decided{Proof: g.Proof, Request: g.Request, Input: g.Input, Now: g.Now, Facts: g.Facts, Decision: g.Decision, Approvers: g.Approvers}
+	d := &Decided{Proof: g.Proof, Request: g.Request, Input: g.Input, Now: g.Now, Facts: g.Facts, Decision: g.Decision, Approvers: g.Approvers,
+		Undoes: g.Undoes, Comment: g.Comment}
 	if g.Caller != nil {
 		d.Agent, d.User = g.Caller.Agent, g.Caller.User
 	}

@@ -146,7 +146,7 @@ func (a *action) view(ctx context.Context, r store.Reader, forPerson bool) (*pro
 	d := &a.grounds.Decision
 	view := &proviso.Action{
 		ID: a.ID, Capability: a.Capability, Agent: a.Agent, User: a.User, Input: stdjson.RawMessage(a.grounds.Input),
-		Status: a.Status, Digest: a.state.Digest, CreatedAt: a.Created,
+		Status: a.Status, Digest: a.state.Digest, Undoes: a.state.Undoes, CreatedAt: a.Created,
 	}
 	cause := ""
 	switch {
@@ -164,14 +164,11 @@ func (a *action) view(ctx context.Context, r store.Reader, forPerson bool) (*pro
 		return view, nil
 	}
 	view.Review = &proviso.Review{
-		Summary: d.Summary, Resource: d.Resource, Amount: d.Amount, Cause: cause,
+		Summary: d.Summary, Resource: d.Resource, Amount: d.Amount, Cause: cause, Changes: changesOf(*d), Asks: asksOf(a.grounds.Asks),
 		Facts: map[string]stdjson.RawMessage{}, Approvers: approvers(a.state.Approvals),
 	}
 	for name, fact := range a.grounds.Facts {
 		view.Review.Facts[name] = stdjson.RawMessage(fact)
-	}
-	for _, ask := range a.grounds.Asks {
-		view.Review.Asks = append(view.Review.Asks, proviso.Ask{Name: ask.Name, Reason: ask.Reason, By: ask.By, Approvals: ask.Approvals})
 	}
 	return view, nil
 }
