@@ -14,6 +14,7 @@ import (
 	"os/signal"
 	"slices"
 
+	"github.com/proviso/proviso/bench/writes"
 	"github.com/proviso/proviso/internal/sandbox"
 )
 
@@ -34,6 +35,7 @@ func register(name, summary string, setup func(*flag.FlagSet) runFunc) {
 
 func main() {
 	sandbox.ServeIfWorker()
+	writes.ServeIfProxy()
 	if len(os.Args) < 2 || benchmarks[os.Args[1]].setup == nil {
 		fmt.Fprintln(os.Stderr, "usage: go run ./bench NAME [--json]")
 		for _, name := range slices.Sorted(maps.Keys(benchmarks)) {

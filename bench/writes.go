@@ -8,7 +8,6 @@ import (
 )
 
 func init() {
-	writes.ServeIfProxy()
 	register("writes", "signed refunds over HTTP, beside a plain proxy and the floor", func(flags *flag.FlagSet) runFunc {
 		var opts writes.Options
 		flags.IntVar(&opts.History, "history", 200_000, "earlier actions in the large store; the small one has a tenth")

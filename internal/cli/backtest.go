@@ -19,8 +19,6 @@ import (
 	"github.com/proviso/proviso/internal/printable"
 )
 
-func init() { commands = append(commands, backtestCommand) }
-
 func backtestCommand(a *app) *cobra.Command {
 	var from, since string
 	var exitCode bool

@@ -17,14 +17,16 @@ import (
 	"github.com/proviso/proviso/internal/printable"
 )
 
-// commands build the top-level commands.
-var commands []func(*app) *cobra.Command
-
-func init() {
-	commands = append(commands,
-		demoCommand, initCommand, checkCommand, schemaCommand, serveCommand,
-		keyCommand, tokenCommand, pauseCommand, resumeCommand,
-		callCommand, connectCommand, actionsCommand, auditCommand, storeCommand)
+// sections are the top-level commands, as the help lists them.
+var sections = []struct {
+	title    string
+	commands []func(*app) *cobra.Command
+}{
+	{"Start here:", []func(*app) *cobra.Command{demoCommand, initCommand, importCommand, serveCommand}},
+	{"Check a policy:", []func(*app) *cobra.Command{checkCommand, testCommand, backtestCommand, schemaCommand}},
+	{"Act as an agent:", []func(*app) *cobra.Command{callCommand, runCommand, connectCommand, typesCommand}},
+	{"Decide as a person:", []func(*app) *cobra.Command{actionsCommand, runsCommand}},
+	{"Operate:", []func(*app) *cobra.Command{keyCommand, tokenCommand, pauseCommand, resumeCommand, auditCommand, reconcileCommand, storeCommand, proxyCommand}},
 }
 
 // app holds the flags that every command shares.
@@ -55,8 +57,14 @@ func Main(args []string) int {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w: see `%s --help`", err, cmd.CommandPath())
 	})
-	for _, command := range commands {
-		root.AddCommand(command(a))
+	cobra.EnableCommandSorting = false
+	for _, section := range sections {
+		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title})
+		for _, build := range section.commands {
+			command := build(a)
+			command.GroupID = section.title
+			root.AddCommand(command)
+		}
 	}
 	root.SetArgs(protectKeyIDs(args))
 	err := root.ExecuteContext(ctx)

@@ -11,10 +11,8 @@ import (
 	"github.com/proviso/proviso/internal/importer"
 )
 
-func init() { commands = append(commands, importCommand) }
-
 // importers build the subcommands of import.
-var importers = []func(*app) *cobra.Command{importOpenAPICommand}
+var importers = []func(*app) *cobra.Command{importOpenAPICommand, importMCPCommand}
 
 func importCommand(a *app) *cobra.Command {
 	cmd := group("import", "Write capabilities from an upstream's own description")

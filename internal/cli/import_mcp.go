@@ -11,8 +11,6 @@ import (
 	"github.com/proviso/proviso/internal/upstream"
 )
 
-func init() { importers = append(importers, importMCPCommand) }
-
 func importMCPCommand(a *app) *cobra.Command {
 	var f importFlags
 	var patterns []string

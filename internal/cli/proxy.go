@@ -19,8 +19,6 @@ import (
 	"github.com/proviso/proviso/permit"
 )
 
-func init() { commands = append(commands, proxyCommand) }
-
 func proxyCommand(*app) *cobra.Command {
 	var listen, keySource string
 	c := permitproxy.Config{Log: slog.New(slog.NewTextHandler(os.Stderr, nil))}

@@ -16,8 +16,6 @@ import (
 	"github.com/proviso/proviso/internal/upstream"
 )
 
-func init() { commands = append(commands, reconcileCommand) }
-
 func reconcileCommand(a *app) *cobra.Command {
 	var file string
 	cmd := &cobra.Command{

@@ -19,8 +19,6 @@ import (
 	"github.com/proviso/proviso/internal/httpapi"
 )
 
-func init() { commands = append(commands, runCommand, runsCommand, typesCommand) }
-
 const runExitCodes = "The exit code is 0 if the run succeeded, 3 if it has not ended, and otherwise 1."
 
 func runCommand(a *app) *cobra.Command {

@@ -19,8 +19,6 @@ import (
 	"github.com/proviso/proviso/internal/rehearsal"
 )
 
-func init() { commands = append(commands, testCommand) }
-
 type testFlags struct {
 	run, junit, save string
 	allRules         bool

@@ -148,8 +148,10 @@ func (w *work) admit(ctx context.Context, tx *store.Tx) (a *action, replayed boo
 	if err := w.retry.claim(tx, a); err != nil {
 		return nil, false, err
 	}
-	if reply, ok := w.fetched[v.Call.Key()]; ok && !a.state.Write && a.Status == proviso.Sending {
-		err = a.conclude(tx, w.outcomeOf(a, reply)) // a read that was its own fact
+	if !a.state.Write && a.Status == proviso.Sending {
+		if reply, ok := w.fetched[v.Call.Key()]; ok { // a read that was its own fact
+			err = a.conclude(tx, w.outcomeOf(a, reply))
+		}
 	}
 	return a, false, err
 }

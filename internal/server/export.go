@@ -12,8 +12,6 @@ import (
 	"github.com/proviso/proviso/internal/export"
 )
 
-func init() { services = append(services, startExports) }
-
 func startExports(ctx context.Context, s *Server, cfg *config.Config) error {
 	current := new(exports)
 	start := func(ctx context.Context, next *config.Config) {

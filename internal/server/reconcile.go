@@ -14,8 +14,6 @@ import (
 	"github.com/proviso/proviso/internal/schema"
 )
 
-func init() { services = append(services, startReconciling) }
-
 // A reconciler runs the comparisons that have a timer, one at a time.
 type reconciler struct {
 	*Server

@@ -7,8 +7,6 @@ import (
 	"github.com/proviso/proviso/internal/runs"
 )
 
-func init() { services = append(services, startRuns) }
-
 // startRuns serves scripts, over HTTP and MCP.
 func startRuns(ctx context.Context, s *Server, cfg *config.Config) error {
 	runner, err := runs.Start(ctx, s.Gateway, cfg.Sandbox, runs.Options{Log: s.Log, Metrics: s.metrics})
@@ -16,11 +14,7 @@ func startRuns(ctx context.Context, s *Server, cfg *config.Config) error {
 		return err
 	}
 	s.onClose(func(context.Context) error { runner.Close(); return nil })
-	s.onReload(func(next *config.Config) {
-		if runs.SandboxOptions(next.Sandbox) != runs.SandboxOptions(cfg.Sandbox) {
-			s.Log.Warn("the settings under `sandbox` take effect at the next start")
-		}
-	})
+	runner.WatchPlans()
 	s.api.RouteRuns(runner)
 	s.mcp.Runs = runner
 	return nil

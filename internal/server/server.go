@@ -69,7 +69,9 @@ type Server struct {
 // request, and may add routes, metrics, and work for a reload and for shutdown.
 type service func(ctx context.Context, s *Server, cfg *config.Config) error
 
-var services []service
+// services start in this order and close in the reverse: the exports check the
+// log before any run resumes, and are last to see its end.
+var services = []service{startExports, startRuns, startConsole, startReconciling}
 
 // Start loads the configuration and serves it until [Server.Shutdown].
 func Start(ctx context.Context, opts Options) (*Server, error) {

@@ -10,8 +10,6 @@ import (
 	"github.com/proviso/proviso/internal/tally"
 )
 
-func init() { services = append(services, startConsole) }
-
 // startConsole serves the console, and keeps its counts and the notifications
 // going. It comes after startRuns, whose runs it shows.
 func startConsole(_ context.Context, s *Server, cfg *config.Config) error {
