@@ -11,15 +11,8 @@ import (
 	"github.com/proviso/proviso/internal/importer"
 )
 
-// importers build the subcommands of import.
-var importers = []func(*app) *cobra.Command{importOpenAPICommand, importMCPCommand}
-
 func importCommand(a *app) *cobra.Command {
-	cmd := group("import", "Write capabilities from an upstream's own description")
-	for _, command := range importers {
-		cmd.AddCommand(command(a))
-	}
-	return cmd
+	return group("import", "Write capabilities from an upstream's own description", importOpenAPICommand(a), importMCPCommand(a))
 }
 
 // importFlags are those of every importer.

@@ -140,3 +140,11 @@ func TestCommandsSayWhatIsWrong(t *testing.T) {
 	bed.Edit("${SHOP_SECRET}", "x").Edit("deny: input.cents > 20000", "deny: input.cnets > 20000")
 	wantFailure(bed, 1, []string{"check"}, "proviso.yaml:8", "cnets", "cents")
 }
+
+func TestPolicyTestsWorkForAnAgentThatMustPlan(t *testing.T) {
+	bed := newBed(t)
+	bed.Must(os.Remove(bed.Config))
+	bed.Run("init")
+	bed.Edit("    can: [accounts.*]", "    can: [accounts.*]\n    plans: required")
+	wantContains(t, bed.Run("test"), "passed")
+}

@@ -34,6 +34,9 @@ type Setup struct {
 	Auth *identity.Authenticator
 	// MaxPending is how many actions one agent may have waiting for people.
 	MaxPending int
+	// Rehearsal is for trying a policy on stand-ins. An agent that must plan may
+	// then write directly, so that its rules can be tested one call at a time.
+	Rehearsal bool
 }
 
 type setup struct {

@@ -60,7 +60,7 @@ func (g *Gateway) submit(ctx context.Context, caller *identity.Caller, req Reque
 		return a, true, err
 	}
 
-	if w.capability.Write && w.plan == nil && w.Policy.MustPlan(caller.Agent.ID) {
+	if w.capability.Write && w.plan == nil && !w.Rehearsal && w.Policy.MustPlan(caller.Agent.ID) {
 		return nil, false, errMustPlan
 	}
 

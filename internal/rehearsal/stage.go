@@ -54,7 +54,7 @@ func (s Subject) onStage(ctx context.Context, now time.Time, play func(*stage) e
 	}
 	defer func() { err = errors.Join(err, scratch.Close()) }()
 	setup := gateway.Setup{
-		Name: s.Config.Name, Policy: s.Policy, Upstreams: upstream.Set{}, MaxPending: s.Config.Requests.Pending,
+		Name: s.Config.Name, Policy: s.Policy, Upstreams: upstream.Set{}, MaxPending: s.Config.Requests.Pending, Rehearsal: true,
 		Auth: &identity.Authenticator{Gateway: s.Config.Name, Store: scratch, Policy: s.Policy},
 	}
 	for name := range s.Config.Upstreams {
