@@ -47,6 +47,20 @@ func Main(args []string) int {
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends the program at once
 
+	root := newRoot()
+	root.SetArgs(protectKeyIDs(args))
+	err := root.ExecuteContext(ctx)
+	if err == nil {
+		return 0
+	}
+	fmt.Fprintln(os.Stderr, "proviso:", printable.Text(err.Error()))
+	if exit, ok := errors.AsType[exitError](err); ok {
+		return exit.code
+	}
+	return 1
+}
+
+func newRoot() *cobra.Command {
 	a := new(app)
 	root := &cobra.Command{
 		Use: "proviso", Short: "A zero-trust gateway for AI agents that change production systems",
@@ -66,16 +80,7 @@ func Main(args []string) int {
 			root.AddCommand(command)
 		}
 	}
-	root.SetArgs(protectKeyIDs(args))
-	err := root.ExecuteContext(ctx)
-	if err == nil {
-		return 0
-	}
-	fmt.Fprintln(os.Stderr, "proviso:", printable.Text(err.Error()))
-	if exit, ok := errors.AsType[exitError](err); ok {
-		return exit.code
-	}
-	return 1
+	return root
 }
 
 // group is a command that only holds others. Unlike cobra's own, it fails on a
