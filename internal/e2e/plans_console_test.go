@@ -37,7 +37,7 @@ func TestPlanIsReviewedAppliedAndUndoneInTheBrowser(t *testing.T) {
 func TestPlanOfAThousandStepsIsShownAPageAtATime(t *testing.T) {
 	bed := newBed(t)
 	withChanges(bed)
-	agent, ctx := serving(bed)
+	agent, ctx := serving(bed.Set("sandbox: {limits: {cpu: 1m, time: 5m}}")) // the race detector slows the engine
 	run := wantPlan(bed, proviso.Pending, 0)(agent.StartRun(ctx, lateParcels(bed, "<b>", 1000, 100)))
 	mia, path := signedIn(bed, "mia"), "/runs/"+run.ID
 	first, last := mia.page(path+"/plan"), mia.page(path+"/plan?skip=900")

@@ -184,7 +184,7 @@ func TestPlanFromTheOfficialMCPClient(t *testing.T) {
 func TestPlanRefusalsSendNothing(t *testing.T) {
 	bed := newBed(t)
 	withChanges(bed)
-	bed.Edit("alice: {roles: [customer]}", "alice: {roles: [customer, manager]}").Set("sandbox: {limits: {calls: 2000}}")
+	bed.Edit("alice: {roles: [customer]}", "alice: {roles: [customer, manager]}").Set("sandbox: {limits: {calls: 2000, cpu: 1m, time: 5m}}")
 	bed.Edit("        by: [manager]\n        reason: Refunds of 50", "        by: [manager]\n        expires: 1s\n        reason: Refunds of 50")
 	agent, ctx := serving(bed.Edit("    can: [orders.get", "    plans: required\n    can: [orders.get"))
 	mia := bed.Person("mia")
