@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/proviso/proviso"
 	"github.com/proviso/proviso/internal/audit"
@@ -243,18 +244,44 @@ func TestRunIsInTheLogWithItsSourceAndActions(t *testing.T) {
 	}
 }
 
-func TestRunOutputPassesTheGuards(t *testing.T) {
-	t.Parallel()
-	bed := testbed.New(t, "").Set("guards: {cards: {detect: [cards], result: redact}}")
-	bed.Start()
-	agent := bed.Agent("support-bot", "alice")
-	for _, end := range []string{"return {card}", "throw new Error(card)"} {
-		run, err := agent.StartRun(t.Context(), proviso.RunRequest{Code: `const card = "4242".repeat(4); console.log(card); ` + end})
+const outputGuards = "guards: {all: {detect: [cards, secrets], result: redact}}"
+
+// wantRedacted requires that a run shows no part of the card 4242…, and so many markers.
+func wantRedacted(bed *testbed.Bed, markers int) func(*proviso.Run, error) {
+	return func(run *proviso.Run, err error) {
+		bed.T.Helper()
 		bed.Must(err)
-		if all := fmt.Sprintf("%s %s %v", run.Result, run.Logs, run.Error); strings.Contains(all, "42424242") || strings.Count(all, "redacted") != 2 {
-			t.Errorf("got %s", all)
+		if all := fmt.Sprintf("%s %s %v", run.Result, run.Logs, run.Error); strings.Contains(all, "4242") || strings.Count(all, "[redacted") < markers {
+			bed.T.Errorf("got %s", all)
 		}
 	}
+}
+
+func TestRunOutputPassesTheGuardsBeforeItIsShortened(t *testing.T) {
+	bed := newBed(t).Set(outputGuards).Set("sandbox: {limits: {result: 1KiB, logs: 1KiB}}")
+	agent, ctx := serving(bed)
+	for _, end := range []string{"return {text}", "throw new Error(text)"} {
+		run := func(text string) (*proviso.Run, error) {
+			return agent.StartRun(ctx, proviso.RunRequest{Code: `const card = "42".repeat(8), text = ` + text + `; console.log(text); ` + end})
+		}
+		wantRedacted(bed, 2)(run("card"))
+		for _, shift := range []string{"", "........"} { // one of the two is cut inside a card
+			wantRedacted(bed, 2)(run(`"` + shift + `" + (card + ",").repeat(500)`))
+		}
+	}
+}
+
+func TestRunWithLargeOutputSaysWhatWasLeftOut(t *testing.T) {
+	bed := newBed(t).Set("sandbox: {limits: {result: 16KiB, logs: 1KiB, cpu: 1m}}")
+	agent, ctx := serving(bed)
+	run := wantRun(bed, runOK)(agent.StartRun(ctx, proviso.RunRequest{Code: `
+		for (let i = 0; i < 50; i++) console.log("dòng %d:", i, {chữ: "Tiếng Việt có dấu"});
+		return {rows: Array.from({length: 5000}, (_, i) => ({i, tên: "Nguyễn Thị Hồng"})), text: "ệ\n".repeat(50000), total: 5000}`}))
+	if len(run.Result) > 16<<10 || !utf8.Valid(run.Result) {
+		t.Errorf("the result has %d bytes", len(run.Result))
+	}
+	wantContains(t, string(run.Result), `more items left out"]`, `more characters left out","total":5000}`)
+	wantContains(t, strings.Join(run.Logs, "\n"), `dòng 1: {"chữ":"Tiếng Việt có dấu"}`, "left out by the logs limit", "the result limit of 16 KiB")
 }
 
 func TestRunsBeyondThePoolAreRefusedAndOthersGoOn(t *testing.T) {

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/proviso/proviso"
 	"github.com/proviso/proviso/internal/audit"
@@ -37,16 +36,6 @@ type attempt struct {
 
 	mu  sync.Mutex
 	met map[string]bool // open actions (true), and those that answered a key of the script's own
-}
-
-// outcome is the payload of a run's entries after the first.
-type outcome struct {
-	Result  jsontext.Value      `json:"result,omitzero"`
-	Error   *proviso.RunError   `json:"error,omitzero"`
-	Logs    []string            `json:"logs,omitempty"`
-	Actions []proviso.RunAction `json:"actions,omitempty"`
-	// Comment is that of a person who rejects a plan.
-	Comment string `json:"comment,omitempty"`
 }
 
 // begin makes an attempt at a run that this process has just leased. It keeps

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"net/http"
 	"regexp"
-	"strings"
 	"time"
 
 	"github.com/proviso/proviso"
@@ -14,7 +13,6 @@ import (
 	"github.com/proviso/proviso/internal/gateway"
 	"github.com/proviso/proviso/internal/identity"
 	"github.com/proviso/proviso/internal/problem"
-	"github.com/proviso/proviso/internal/sandbox"
 	"github.com/proviso/proviso/internal/store"
 )
 
@@ -108,24 +106,4 @@ func (r *Runner) view(ctx context.Context, caller *identity.Caller, row store.Ru
 	}
 	run.Result, run.Error, run.Logs = json.RawMessage(out.Result), out.Error, append(run.Logs, out.Logs...)
 	return run, nil
-}
-
-// screen passes all that a script gives out through the content guards, before it is stored.
-func (a *attempt) screen(got sandbox.Outcome) (out outcome) {
-	policy, agent := a.gateway.Setup().Policy, a.row.Agent
-	if got.Result != nil {
-		out.Result = policy.ScreenJSON(agent, got.Result)
-	}
-	for _, line := range got.Logs {
-		out.Logs = append(out.Logs, policy.ScreenText(agent, line))
-	}
-	if e := got.Error; e != nil {
-		text := func(s string) string { return policy.ScreenText(agent, s) }
-		out.Error = &proviso.RunError{Code: text(e.Code), Message: text(e.Message), Action: text(e.Action), Limit: string(e.Limit)}
-		if lines := strings.Split(a.from.Code, "\n"); e.Line > 0 && e.Line <= len(lines) {
-			source := []rune(text(strings.TrimSpace(lines[e.Line-1])))
-			out.Error.Line, out.Error.Source = e.Line, string(source[:min(len(source), 200)])
-		}
-	}
-	return out
 }

@@ -133,8 +133,7 @@ func (p *process) take(ctx context.Context, request wire.Request) (turn wire.Tur
 	err = wire.Write(p.in, request)
 	heard := err == nil
 	if heard {
-		// Escaping can make a byte six.
-		err = wire.Read(p.reader, 6*(p.limits.Transfer+p.limits.Result+p.limits.Logs)+100*p.limits.Calls+1<<16, &turn)
+		err = wire.Read(p.reader, p.limits.Turn(), &turn)
 	}
 	stopped := p.watchdog.rest()
 	if err == nil {

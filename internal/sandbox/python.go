@@ -92,8 +92,7 @@ func (p *process) takePython(ctx context.Context, request wire.Request) (wire.Tu
 	var said pythonTurn
 	err := wire.Write(p.in, request)
 	if err == nil {
-		// Escaping can make a byte of JSON two, and one of a log six.
-		err = wire.Read(p.reader, 2*p.limits.Transfer+6*p.limits.Logs+1<<16, &said)
+		err = wire.Read(p.reader, p.limits.Turn(), &said)
 	}
 	if err != nil {
 		p.kill()

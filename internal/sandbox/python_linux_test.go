@@ -41,7 +41,7 @@ func pythonPool(t *testing.T, change func(*Limits)) *Pool {
 func TestPythonCallsAndResults(t *testing.T) {
 	pool := pythonPool(t, func(*Limits) {})
 	got := mustRun(t, pool, job("\ufeff```python\r\n"+`import datetime, sqlite3, decimal, zoneinfo
-print("é", end=""); print("!")
+print("é", end=""); print("!"); print("a\nb")
 open("/tmp/left", "w").close()
 result = [api.a.b({"n": 2**63 - 1}), api["a.c"](x="ü"), {1}, datetime.date(2020, 1, 2), float("nan")]
 for attempt in (api.denied, lambda: api.a(n=float("inf")), lambda: api.a(1), lambda: api.a({}, {"key": ""})):
@@ -52,12 +52,12 @@ for attempt in (api.denied, lambda: api.a(n=float("inf")), lambda: api.a(1), lam
 `+"```"))
 	invalid := `["invalid_input",null]`
 	wantResult(t, got, `[{"n":9223372036854775807},{"x":"ü"},[1],"2020-01-02",null,["denied","act_1"],`+invalid+","+invalid+","+invalid+"]")
-	if !slices.Equal(got.Logs, []string{"é!"}) {
+	if !slices.Equal(got.Logs, []string{"é!", "a\nb"}) {
 		t.Errorf("logs: %q", got.Logs)
 	}
-	got = mustRun(t, pool, job("import os\nresult = {'left': os.listdir('/tmp'), 'long': list(range(100000))}"))
-	if text := string(got.Result); !strings.HasPrefix(text, `{"left":[],"long":[0,1,`) || !strings.Contains(text, "more items left out") {
-		t.Errorf("got %.80s, %v", text, got.Error)
+	got = mustRun(t, pool, job("import os\nfor n in 100000, 1, 1: print('x' * n)\nresult = os.listdir('/tmp')"))
+	if wantResult(t, got, "[]"); len(got.Logs) != 2 || len(got.Logs[0]) != 100000 || !strings.Contains(got.Logs[1], "2 more lines") {
+		t.Errorf("logs: %.50q", got.Logs)
 	}
 	for source, want := range map[string]Error{
 		"x = 1\nreturn x":       {Code: wire.CodeSyntax, Line: 2, Message: "Set the variable result"},

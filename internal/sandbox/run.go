@@ -3,6 +3,7 @@ package sandbox
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -51,6 +52,9 @@ func (p *Pool) Run(ctx context.Context, job Job) (Outcome, error) {
 		<-r.answers
 	}
 	outcome := Outcome{Logs: r.logs, Journal: r.journal}
+	if r.lost > 0 {
+		outcome.Logs = append(outcome.Logs, fmt.Sprintf("… %d more lines left out by the logs limit", r.lost))
+	}
 	switch {
 	case failure != nil:
 		outcome.Error = failure

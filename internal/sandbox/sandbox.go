@@ -111,6 +111,7 @@ type Throw struct {
 }
 
 // An Outcome is how far a run got. Unless it is Held or has an Error, it succeeded.
+// Its result, error and last line are not cut to size: guards must see them first.
 type Outcome struct {
 	Held    bool
 	Result  []byte // JSON; nil for undefined

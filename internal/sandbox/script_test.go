@@ -3,9 +3,8 @@ package sandbox
 import (
 	"strings"
 	"testing"
-	"unicode/utf8"
 
-	"github.com/go-json-experiment/json"
+	"github.com/proviso/proviso/internal/sandbox/wire"
 )
 
 func TestEveryFormRunsOnce(t *testing.T) {
@@ -148,25 +147,13 @@ func TestNothingCarriesOver(t *testing.T) {
 		`"[null,null,null,null,null,{}]"`)
 }
 
-func TestLargeResultsAndLogsSayWhatWasLeftOut(t *testing.T) {
-	outcome := mustRun(t, shared(), job(`
-		for (let i = 0; i < 200; i++) console.log("dòng %d:", i, {chữ: "Tiếng Việt có dấu"});
-		return {rows: Array.from({length: 5000}, (_, i) => ({i, tên: "Nguyễn Thị Hồng"})), text: "ệ\n".repeat(50000), total: 5000}`))
-	var result struct {
-		Rows  []any  `json:"rows"`
-		Text  string `json:"text"`
-		Total int    `json:"total"`
+func TestOutputLeavesTheSandboxWholeOrNotAtAll(t *testing.T) {
+	got := mustRun(t, shared(), job(`for (const n of [10, 5000, 1, 1]) console.log("x".repeat(n)); "y".repeat(20000)`))
+	if len(got.Logs) != 3 || len(got.Logs[1]) != 5000 || !strings.Contains(got.Logs[2], "2 more lines") || len(got.Result) != 20002 {
+		t.Errorf("a result of %d bytes, and the logs %.50q", len(got.Result), got.Logs)
 	}
-	if err := json.Unmarshal(outcome.Result, &result); err != nil || len(outcome.Result) > testOptions().Limits.Result {
-		t.Fatalf("%d bytes: %v, %v", len(outcome.Result), err, outcome.Error)
-	}
-	note, _ := result.Rows[len(result.Rows)-1].(string)
-	if !strings.HasSuffix(note, "more items left out") || !strings.HasSuffix(result.Text, "more characters left out") || result.Total != 5000 {
-		t.Errorf("rows end in %q, total is %d, text is %q", note, result.Total, result.Text)
-	}
-	logs := strings.Join(outcome.Logs, "\n")
-	if !utf8.ValidString(logs) || outcome.Logs[1] != `dòng 1: {"chữ":"Tiếng Việt có dấu"}` ||
-		!strings.Contains(logs, "left out by the logs limit") || !strings.Contains(logs, "the result limit of 16 KiB") {
-		t.Errorf("logs: %s", logs)
+	got = mustRun(t, newPool(t, func(o *Options) { o.Limits.Transfer = 1 }), job(`const s = "x".repeat(20 << 10); console.log(s); s`))
+	if got.Error == nil || got.Error.Limit != wire.Transfer || got.Logs[0] != "… 20 KiB left out" {
+		t.Errorf("got %+v, and the logs %.50q", got.Error, got.Logs)
 	}
 }

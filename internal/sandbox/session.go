@@ -52,6 +52,7 @@ type instance struct {
 	moved     int // bytes of calls and events
 	logged    int // bytes
 	logs      []string
+	lost      int // lines
 	last      wire.Turn
 }
 
@@ -129,19 +130,14 @@ func (s *session) take(ctx context.Context, request wire.Request) error {
 		return err
 	}
 	s.last, s.cpu = turn, s.cpu+cpu
-	for _, line := range turn.Logs {
-		s.logged += len(line) + 1
-	}
-	const notes = 1024 // on what was left out
-	if s.logged > s.limits.Logs+notes || len(turn.Result) > s.limits.Result+notes || turn.Error != nil && len(turn.Error.Message) > 8*notes {
-		return &Error{Code: wire.CodeCrashed, Message: "The sandbox sent more than its limits allow."}
-	}
-	s.logs = append(s.logs, turn.Logs...)
+	s.log(turn)
 	switch {
 	case turn.Error != nil && turn.Error.Limit != "":
 		return turn.Error
 	case !turn.Done && s.cpu > s.limits.CPU:
 		return s.limits.Exceeded(wire.CPU)
+	case len(turn.Result) > s.limits.Output():
+		return s.limits.Exceeded(wire.Transfer)
 	case turn.Result != "" && !jsontext.Value(turn.Result).IsValid():
 		s.last.Error = &Error{Code: wire.CodeThrown, Message: "The result is not JSON: a field's name is not valid Unicode."}
 	}
@@ -149,6 +145,18 @@ func (s *session) take(ctx context.Context, request wire.Request) error {
 		s.close(false)
 	}
 	return s.note(turn.Calls)
+}
+
+// log keeps the lines of a turn that begin within the limit, and counts the rest.
+func (s *session) log(turn wire.Turn) {
+	s.lost += turn.Lost
+	for _, line := range turn.Logs {
+		if s.logged >= s.limits.Logs {
+			s.lost++
+			continue
+		}
+		s.logs, s.logged = append(s.logs, s.limits.Whole(line)), s.logged+len(line)+1
+	}
 }
 
 // note takes in the calls of a turn. Those that an earlier instance made must be the same.

@@ -60,7 +60,8 @@ func (o Options) Prepare() (_ Options, err error) {
 // the folder that holds its state, which the caller removes once it has started.
 func (o Options) Command(limits wire.Limits) (cmd *exec.Cmd, dir string, err error) {
 	setup, err := json.Marshal(map[string]any{
-		"imports": o.Imports, "logs": limits.Logs, "flood": limits.Logs * wire.LogFlood, "transfer": limits.Transfer,
+		"imports": o.Imports, "logs": limits.Logs, "flood": limits.Logs * wire.LogFlood,
+		"transfer": limits.Transfer, "output": limits.Output(),
 	})
 	if err != nil {
 		return nil, "", err

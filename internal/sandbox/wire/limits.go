@@ -15,7 +15,7 @@ type Limits struct {
 	Calls    int
 	Source   int
 	Transfer int // the inputs and results of all calls together
-	Result   int // a larger one is shortened
+	Result   int // what is kept of the value
 	Logs     int // what is kept; LogFlood times as much ends the run
 
 	// Only Python has processes and files.
@@ -26,6 +26,21 @@ type Limits struct {
 // LogFlood is how far past Limits.Logs a script may print. A script that is
 // merely chatty should lose lines, not stop between two writes.
 const LogFlood = 16
+
+// Output is the size of the largest result, line or message that leaves a
+// sandbox. Nothing is cut in there, because the content guards must see it whole.
+func (l Limits) Output() int { return max(l.Transfer, l.Result, l.Logs) }
+
+// Whole returns a line or a message as it is, or a note if it is too large to leave the sandbox.
+func (l Limits) Whole(text string) string {
+	if len(text) <= l.Output() {
+		return text
+	}
+	return fmt.Sprintf("… %s left out", Size(len(text)))
+}
+
+// Turn is the size of the largest message from a worker. Escaping can make a byte six.
+func (l Limits) Turn() int { return 6*(l.Transfer+l.Result+l.Logs) + 100*l.Calls + 1<<16 }
 
 // A Limit names one of a run's limits, as the configuration does.
 type Limit string
@@ -74,7 +89,7 @@ func (l Limits) Exceeded(limit Limit) *Error {
 		Memory:   fmt.Sprintf("of %s. Keep less data at once", Size(l.Memory)),
 		Calls:    fmt.Sprintf("of %d. Split the work over several runs", l.Calls),
 		Source:   fmt.Sprintf("of %s. Send a shorter script", Size(l.Source)),
-		Transfer: fmt.Sprintf("of %s for the inputs and results of its calls. Ask for less data", Size(l.Transfer)),
+		Transfer: fmt.Sprintf("of %s for the inputs and results of its calls, or for its own result. Move less data", Size(l.Transfer)),
 		Logs:     fmt.Sprintf("of %s, %d times over. Print less", Size(l.Logs), LogFlood),
 		Stack:    "on depth. Look for recursion that never ends, or for code or data nested very deeply",
 

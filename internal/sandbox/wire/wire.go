@@ -67,6 +67,7 @@ type Event struct {
 type Turn struct {
 	Calls  []Call   `json:",omitzero"`
 	Logs   []string `json:",omitzero"`
+	Lost   int      `json:",omitzero"` // lines that came after the logs were full
 	Wake   int64    `json:",omitzero"` // when the next timer is due
 	Done   bool     `json:",omitzero"`
 	Result string   `json:",omitzero"` // JSON; empty for undefined

@@ -55,11 +55,11 @@ func (r *run) log(args [4]string) string {
 	r.printed += min(len(line), r.limits.Logs) + 1
 	switch {
 	case room > 0:
-		r.turn.Logs = append(r.turn.Logs, clip(line, room))
+		r.turn.Logs = append(r.turn.Logs, r.limits.Whole(line))
 	case r.printed > wire.LogFlood*r.limits.Logs:
 		engine.Halt(r.limits.Exceeded(wire.Logs))
 	default:
-		r.linesLost++
+		r.turn.Lost++
 	}
 	return ""
 }
@@ -76,12 +76,10 @@ func (r *run) wait(args [4]string) string {
 }
 
 func (r *run) succeed(args [4]string) string {
-	r.turn.Done, r.turn.Result = true, args[0]
-	if len(args[0]) > r.limits.Result {
-		r.turn.Result = Shorten(args[0], r.limits.Result)
-		r.turn.Logs = append(r.turn.Logs, fmt.Sprintf("The result of %s was shortened to the result limit of %s.",
-			wire.Size(len(args[0])), wire.Size(r.limits.Result)))
+	if len(args[0]) > r.limits.Output() {
+		engine.Halt(r.limits.Exceeded(wire.Transfer))
 	}
+	r.turn.Done, r.turn.Result = true, args[0]
 	return ""
 }
 
@@ -90,7 +88,7 @@ func (r *run) succeed(args [4]string) string {
 func (r *run) fail(args [4]string) string {
 	r.turn.Done, r.turn.Error = true, r.thrown(args[0], args[1])
 	if args[2] != "" {
-		r.turn.Error.Code, r.turn.Error.Action = clip(args[2], 100), clip(args[3], 100)
+		r.turn.Error.Code, r.turn.Error.Action = r.limits.Whole(args[2]), r.limits.Whole(args[3])
 	}
 	return ""
 }

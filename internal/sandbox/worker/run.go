@@ -15,9 +15,6 @@ import (
 	"github.com/proviso/proviso/internal/sandbox/wire"
 )
 
-// maxMessage bounds an error's text, which the script chooses.
-const maxMessage = 2000
-
 // A run is one script in its own engine. It is that engine's Host.
 type run struct {
 	limits wire.Limits
@@ -27,7 +24,6 @@ type run struct {
 
 	calls, sent int // calls made, and their bytes
 	printed     int // bytes logged, kept or not
-	linesLost   int
 
 	turn     wire.Turn
 	deadline time.Duration // on the CPU clock
@@ -57,10 +53,6 @@ func (r *run) take(request wire.Request, room int) wire.Turn {
 	}
 	if err != nil {
 		r.turn.Done, r.turn.Error = true, r.explain(err, memory)
-	}
-	if r.turn.Done && r.linesLost > 0 {
-		note := fmt.Sprintf("… %d more lines left out by the logs limit of %s", r.linesLost, wire.Size(r.limits.Logs))
-		r.turn.Logs = append(r.turn.Logs, note)
 	}
 	return r.turn
 }
@@ -118,7 +110,7 @@ func (r *run) explain(err error, memory int) *wire.Error {
 	var exception *engine.Exception
 	switch {
 	case errors.As(err, &failure):
-		failure.Message = clip(failure.Message, maxMessage)
+		failure.Message = r.limits.Whole(failure.Message)
 	case errors.Is(err, engine.ErrMemory):
 		failure = r.limits.Exceeded(wire.Memory)
 		if memory < r.limits.Memory {
@@ -137,7 +129,7 @@ var notDefined = regexp.MustCompile(`^ReferenceError: '?(fetch|XMLHttpRequest|We
 
 // thrown words an exception that the script did not catch.
 func (r *run) thrown(text, stack string) *wire.Error {
-	failure := &wire.Error{Code: wire.CodeThrown, Message: clip(text, maxMessage)}
+	failure := &wire.Error{Code: wire.CodeThrown, Message: r.limits.Whole(text)}
 	switch {
 	case strings.HasSuffix(text, "Error: stack overflow"):
 		failure = r.limits.Exceeded(wire.Stack)

@@ -22,6 +22,7 @@ import urllib.parse
 from typing import Any, NoReturn
 
 SCRIPT = "<script>"
+END_OF_LINE = "\x1e"
 Json = dict[str, Any]
 
 
@@ -34,30 +35,37 @@ class ApiError(Exception):
 
 
 class Logs(io.TextIOBase):
-    """Standard output and error, kept as lines up to the limit."""
+    """Standard output and error. A line ends with a write that ends in a newline, and is kept whole or not at all."""
 
     def __init__(self, run: "Run") -> None:
-        self.run, self.printed, self.dropped, self.text = run, 0, 0, list[str]()
+        self.run, self.printed, self.lost = run, 0, 0
+        self.line, self.lines, self.full = list[str](), list[str](), False
 
     def write(self, text: str) -> int:
-        data = text.encode(errors="replace")
-        room = max(self.run.setup["logs"] - self.printed, 0)
-        self.printed += len(data)
-        self.dropped += max(len(data) - room, 0)
-        if room and data:
-            self.text.append(data[:room].decode(errors="ignore"))
+        limit = self.run.setup["logs"]
+        self.printed += min(len(text.encode(errors="replace")), limit)  # one long line is no flood
         if self.printed > self.run.setup["flood"]:
             self.run.end({"Error": {"Limit": "logs"}})
+        if text:
+            self.line.append(text)
+        if text.endswith("\n"):
+            self.finish_line()
         return len(text)
 
-    def take(self, last: bool) -> str:
-        lines, newline, rest = "".join(self.text).rpartition("\n")
-        self.text, lines = [rest], lines + newline
-        if last and rest:
-            lines += rest + "\n"
-        if last and self.dropped:
-            lines += f"… {self.dropped} more bytes left out\n"
-        return lines
+    def finish_line(self) -> None:
+        line, self.line = "".join(self.line).removesuffix("\n"), []
+        if self.full:
+            self.lost += 1
+        else:
+            self.lines.append(self.run.whole(line.replace(END_OF_LINE, " ")) + END_OF_LINE)
+        self.full = self.printed >= self.run.setup["logs"]
+
+    def take(self, last: bool) -> Json:
+        if last and self.line:
+            self.finish_line()
+        taken = {"Logs": "".join(self.lines), "Lost": self.lost}
+        self.lines, self.lost = [], 0
+        return taken
 
 
 class Run:
@@ -84,16 +92,20 @@ class Run:
 
     def wait(self, turn: Json) -> Any:
         with self.turn:
-            self.send(turn | {"Logs": self.logs.take(last=False)})
+            self.send(turn | self.logs.take(last=False))
             event = self.receive()["Event"]
             self.now = event["now"]
             return event
 
     def end(self, turn: Json) -> NoReturn:
         with self.turn:
-            self.send(turn | {"Done": True, "Logs": self.logs.take(last=True)})
+            self.send(turn | {"Done": True} | self.logs.take(last=True))
             self.receive()  # until the gateway ends the sandbox
             os._exit(0)
+
+    def whole(self, text: str) -> str:
+        """Nothing is cut in here, because the gateway's guards must see it whole."""
+        return text if len(text) <= self.setup["output"] else f"… {len(text)} characters left out"
 
     def sleep(self, seconds: float) -> None:
         self.wait({"Wake": self.now + max(int(seconds * 1000), 1)})
@@ -241,11 +253,11 @@ def limit_behind(error: BaseException) -> str:
     return codes.get(error.errno or 0, "") if isinstance(error, OSError) else ""
 
 
-def describe(error: BaseException) -> Json:
+def describe(run: Run, error: BaseException) -> Json:
     lines = [line for frame, line in traceback.walk_tb(error.__traceback__) if frame.f_code.co_filename == SCRIPT]
-    failure = {"Code": "script_error", "Message": f"{type(error).__name__}: {error}"[:1000], "Line": lines[-1] if lines else 0}
+    failure = {"Code": "script_error", "Message": run.whole(f"{type(error).__name__}: {error}"), "Line": lines[-1] if lines else 0}
     if isinstance(error, ApiError):
-        return failure | {"Code": error.code, "Message": str(error)[:1000], "Action": error.action or ""}
+        return failure | {"Code": error.code, "Message": run.whole(str(error)), "Action": error.action or ""}
     if isinstance(error, SyntaxError) and error.filename == SCRIPT:
         hint = ". Set the variable result; calls need no await" if re.match("'(return|await)' outside", error.msg) else ""
         return {"Code": "syntax_error", "Message": f"SyntaxError: {error.msg}{hint}", "Line": error.lineno or 0}
@@ -267,7 +279,7 @@ def execute(run: Run, source: str) -> Json:
         return {}
     # A table's missing values are NaN, which should not fail a run whose writes are made.
     result = encode(json.loads(encode(script.result, allow_nan=True), parse_constant=lambda _: None))
-    return {"Result": result} if len(result.encode(errors="replace")) <= run.setup["transfer"] else {"Error": {"Limit": "transfer"}}
+    return {"Result": result} if len(result.encode(errors="replace")) <= run.setup["output"] else {"Error": {"Limit": "transfer"}}
 
 
 def main() -> None:
@@ -284,7 +296,7 @@ def main() -> None:
     try:
         turn = execute(run, start["Source"])
     except BaseException as error:
-        turn = {"Error": describe(error)}
+        turn = {"Error": describe(run, error)}
     if run.unpassed and ("Error" not in turn or "Placeholder" in turn["Error"].get("Message", "")):
         turn = {"Error": next(iter(run.unpassed.values()))[1]}
     run.end(turn)
