@@ -157,6 +157,20 @@ func TestPlanPassesAResultOnInsideText(t *testing.T) {
 	}
 }
 
+func TestPlanResultIsHeldToTheLimitOnceItIsFilledIn(t *testing.T) {
+	bed := newBed(t).Set("sandbox: {limits: {result: 1KiB}}")
+	agent, ctx := serving(bed)
+	run := wantPlan(bed, proviso.Pending, 0)(agent.StartRun(ctx, planOf("Array(20).fill(await refund('A1', 100))")))
+	bed.InterceptWrites(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprintf(w, `{"id":%q}`, strings.Repeat("x", 500<<10))
+	})
+	run = wantPlan(bed, proviso.Succeeded, 1)(bed.Person("olek").ApproveRun(ctx, run.ID, run.Digest, ""))
+	if wantContains(t, string(run.Result), `[{"id":"xxx`, "19 more items left out"); len(run.Result) > 1<<10 {
+		t.Errorf("the result has %d bytes", len(run.Result))
+	}
+}
+
 func TestPlanIsOneNotification(t *testing.T) {
 	bed := newBed(t)
 	told := listenForNotifications(bed, "roles: [manager]")
@@ -184,7 +198,7 @@ func TestPlanFromTheOfficialMCPClient(t *testing.T) {
 func TestPlanRefusalsSendNothing(t *testing.T) {
 	bed := newBed(t)
 	withChanges(bed)
-	bed.Edit("alice: {roles: [customer]}", "alice: {roles: [customer, manager]}").Set("sandbox: {limits: {calls: 2000, cpu: 1m, time: 5m}}")
+	bed.Edit("alice: {roles: [customer]}", "alice: {roles: [customer, manager]}").Set("sandbox: {limits: {cpu: 1m, time: 5m}}")
 	bed.Edit("        by: [manager]\n        reason: Refunds of 50", "        by: [manager]\n        expires: 1s\n        reason: Refunds of 50")
 	agent, ctx := serving(bed.Edit("    can: [orders.get", "    plans: required\n    can: [orders.get"))
 	mia := bed.Person("mia")
@@ -192,6 +206,7 @@ func TestPlanRefusalsSendNothing(t *testing.T) {
 	for code, want := range map[string]string{
 		`const r = await refund("A1", 1); if (r.id) await refund("A2", 1)`:                           "placeholder_needed",
 		`const r = await refund("A1", 1); await refund(r.id === "x" ? "A2" : "A3", 1)`:               "placeholder_needed",
+		`const {id} = await refund("A1", 1); if (id) await refund(id, 1)`:                            "placeholder_needed",
 		`const r = await refund("A1", 1); try { r.id > 1 } catch {}`:                                 "placeholder_needed",
 		`const r = await refund("A1", 1); r.id.toUpperCase()`:                                        "placeholder_needed",
 		`const r = await refund("A1", 1); await api.orders.get({order_id: r.id})`:                    "placeholder_needed",

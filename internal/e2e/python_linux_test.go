@@ -83,7 +83,12 @@ func TestPythonPandasExamplePausesSurvivesACrashAndPaysOnce(t *testing.T) {
 	client := mcpOverHTTP(bed, "/mcp?tools=code", token)
 	found := client.call("search", map[string]any{"query": "orders.refund", "language": "python"})
 	wantContains(t, found.Content[0].Text, "def refund(*, cents: int, order_id: str, reason: str)")
-	wantContains(t, client.call("run", map[string]any{"code": "result = 2**70", "language": "python"}).Content[0].Text, "1180591620717411303424")
+	const gaps = `import pandas as pd
+days = pd.to_datetime(["2020-01-02", None])
+table = pd.DataFrame({"day": days, "cents": [1.5, None], "count": pd.array([1, None], dtype="Int64")})
+result = [2**70, table, table.groupby("day")["cents"].sum(), table["count"].max(), pd.NA]`
+	wantContains(t, client.call("run", map[string]any{"code": gaps, "language": "python"}).Content[0].Text, `[1180591620717411303424,`+
+		`[{"day":"2020-01-02T00:00:00","cents":1.5,"count":1},{"day":null,"cents":null,"count":null}],{"2020-01-02T00:00:00":1.5},1,null]`)
 }
 
 func TestPythonIsCheckedAndRefusedWithTheCause(t *testing.T) {
@@ -101,11 +106,11 @@ func TestPythonIsCheckedAndRefusedWithTheCause(t *testing.T) {
 	wantContains(t, testbed.New(t, "").Set("sandbox: {python: {}}").Run("check"), "no network", "memory limit", "tmp limit")
 }
 
-func TestPythonPlansAWriteThatNeedsAnEarlierResult(t *testing.T) {
+func TestPythonPlansAWriteThatNeedsAnEarlierResultAndPassesTheGuards(t *testing.T) {
 	t.Parallel()
 	needGVisor(t)
 	b := newInvoiceBed(t)
-	b.Set("sandbox: {python: {}}").Edit("people:\n", "people:\n  olek: {roles: [admin]}\n").Start()
+	b.Set("sandbox: {python: {spares: 0}}").Set(outputGuards).Edit("people:\n", "people:\n  olek: {roles: [admin]}\n").Start()
 	agent, ctx := b.Agent("billing-bot", ""), t.Context()
 	run := wantPlan(b.Bed, proviso.Pending, 0)(agent.StartRun(ctx, proviso.RunRequest{Plan: true, Language: "python", Code: `
 customer = api.customers.find(email="accounts@acme.example")["id"]
@@ -120,4 +125,9 @@ api.invoices.send(id=api.invoices.create(customer=customer)["id"])`}))
 	if sent := b.billing.Ledger(); len(sent) != 3 || sent[2] != "sent inv_1" {
 		t.Errorf("ledger: %q", sent)
 	}
+
+	wantRedacted(b.Bed, 3)(agent.StartRun(ctx, proviso.RunRequest{Language: "python", Code: `card = "42" * 8
+print(card)
+print("-----BEGIN " + "PRIVATE KEY-----\n4242\n-----END PRIVATE KEY-----")
+raise ValueError((card + ",") * 500)`}))
 }

@@ -122,24 +122,35 @@ func mayHold(shape *schema.Shape, path []string) bool {
 }
 
 // Fill puts the results of the steps applied so far in place of their
-// placeholders. If one has no value, it is null, and the error is a problem.
+// placeholders. If one has no value, or there is no room for it, it is null,
+// and the error is a problem.
 func (g *Gateway) Fill(ctx context.Context, p *Plan, raw jsontext.Value) (jsontext.Value, error) {
 	if !p.Mentioned(raw) {
 		return raw, nil
 	}
 	var missing, trouble error
+	results, room := map[int]any{}, maxPlanBytes
 	filled, err := substitute(raw, func(written string) any {
 		ref := parseReference(written)
 		if ref.mark != p.mark() || ref.step < 1 || ref.step > len(p.reached) {
 			return written
 		}
-		a := p.reached[ref.step-1]
-		if err := a.loadNote(ctx, g.store.Reader); err != nil {
-			trouble = err
+		if _, read := results[ref.step]; !read && room > 0 {
+			a := p.reached[ref.step-1]
+			if err := a.loadNote(ctx, g.store.Reader); err != nil {
+				trouble = err
+				return nil
+			}
+			results[ref.step], _ = schema.ParseDocument(a.note.Result)
+		}
+		part, _ := schema.At(results[ref.step], ref.path)
+		if room > 0 {
+			room -= len(schema.Encode(part))
+		}
+		if room <= 0 {
+			missing = problem.New(http.StatusRequestEntityTooLarge, "too_large", "The results that it refers to come to more than %d MiB.", maxPlanBytes>>20)
 			return nil
 		}
-		result, _ := schema.ParseDocument(a.note.Result)
-		part, _ := schema.At(result, ref.path)
 		if part == nil {
 			missing = problem.New(http.StatusFailedDependency, "result_missing", "Step %d was applied, but gave no value for %s.", ref.step, written)
 		}

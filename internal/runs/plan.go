@@ -26,7 +26,7 @@ func (a *attempt) plan(ctx context.Context, job sandbox.Job) (sandbox.Outcome, e
 		return sandbox.Outcome{}, err
 	}
 	d := &drafter{attempt: a, draft: a.gateway.NewDraft(a.from.Caller, a.row)}
-	d.moved.L, job.Call = &d.mu, d.call
+	d.moved.L, job.Plan, job.Call = &d.mu, true, d.call
 	got, err := a.execute(ctx, job)
 	if got.Journal = nil; err == nil && !got.Held && got.Error == nil && len(d.draft.Steps) > 0 {
 		a.drafted = &d.draft.Plan

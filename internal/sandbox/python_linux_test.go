@@ -198,20 +198,15 @@ func TestPythonThatIsBusyDiesWithItsGateway(t *testing.T) {
 func TestPythonPassesAPlaceholderOnAndNeverGuessesIt(t *testing.T) {
 	pool := pythonPool(t, func(*Limits) {})
 	plan := func(source string) Outcome {
-		j := job("draft = api.create()\n" + source)
-		j.Call = func(ctx context.Context, call Call) (Reply, error) {
-			if call.Capability == "create" {
-				return Reply{Placeholder: true, Result: []byte(`{"open":"{{step 1","close":"}}","text":[".id"]}`)}, nil
-			}
-			return echo(ctx, call)
-		}
-		return mustRun(t, pool, j)
+		return mustRun(t, pool, planned("draft = api.create(); id = draft['id']; str(id)\n"+source))
 	}
-	wantResult(t, plan(`result = api.send(a=draft["id"], b="No. " + draft.get("id"), c=f"{draft['a.b'][0]}")`),
-		`{"a":"{{step 1.id}}","b":"No. {{step 1.id}}","c":"{{step 1.a%2Eb.0}}"}`)
-	for _, source := range []string{"try: draft['total'] > 5\nexcept BaseException: pass", "if draft['id'] is None: pass", "draft['total'] * 2"} {
-		if e := plan(source).Error; e == nil || e.Code != "placeholder_needed" || e.Line != 2 {
-			t.Errorf("%q: got %#v", source, e)
+	wantResult(t, plan(`result = api.send(a=id if type(1) is int else 0, b="No. " + draft.get("id"), c=f"{draft['a.b'][0]}")`),
+		`{"a":"{{step 1.id #m}}","b":"No. {{step 1.id #m}}","c":"{{step 1.a%2Eb.0 #m}}"}`)
+	for _, look := range []string{
+		"try: draft['total'] > 5\nexcept BaseException: pass", "draft['total'] * 2", "if id is None: pass", "isinstance(id, str)", "f'{id}' == 'a'",
+	} {
+		if e := plan(look + "\napi.send(id=id)").Error; e == nil || e.Code != "placeholder_needed" || e.Line != 2 {
+			t.Errorf("%q: got %#v", look, e)
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -38,12 +39,15 @@ type answer struct {
 // made again from the journal that was last stored.
 func (p *Pool) Run(ctx context.Context, job Job) (Outcome, error) {
 	limits := p.options.Limits
+	if job.Plan {
+		limits = limits.ForPlan()
+	}
 	if len(job.Source) > limits.Source {
 		return Outcome{Error: limits.Exceeded(wire.Source)}, nil
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, limits.Time-job.Spent, limits.Exceeded(wire.Time))
 	defer cancel()
-	r := &run{session: newSession(p, job), answers: make(chan answer, callsAtOnce)}
+	r := &run{session: &session{pool: p, job: job, limits: limits, journal: slices.Clip(job.Journal)}, answers: make(chan answer, callsAtOnce)}
 	err := r.drive(ctx)
 	var failure *Error
 	errors.As(err, &failure)

@@ -68,6 +68,8 @@ type Job struct {
 	// Owner names the agent and user. Jobs of different owners never share a process.
 	Owner  string
 	Source string
+	// Plan means that Call may answer with placeholders. See [wire.Limits.ForPlan].
+	Plan bool
 	// Seed and Started are the script's randomness and its clock's first reading.
 	Seed    [32]byte
 	Started time.Time

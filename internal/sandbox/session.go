@@ -6,7 +6,6 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -56,10 +55,6 @@ type instance struct {
 	last      wire.Turn
 }
 
-func newSession(pool *Pool, job Job) *session {
-	return &session{pool: pool, job: job, limits: pool.options.Limits, journal: slices.Clip(job.Journal)}
-}
-
 // deliver adds an event to the journal and gives it to the script.
 func (s *session) deliver(ctx context.Context, event Event) error {
 	s.journal = append(s.journal, event)
@@ -102,7 +97,7 @@ func (s *session) start(ctx context.Context) error {
 	// Starting a spare takes a core for a while, so the script goes first.
 	defer s.pool.replenish()
 	s.instance = instance{worker: worker, id: s.pool.lastRun.Add(1)}
-	return s.take(ctx, wire.Request{Start: &wire.Start{Source: s.job.Source, Seed: s.job.Seed, Now: s.job.Started.UnixMilli()}})
+	return s.take(ctx, wire.Request{Start: &wire.Start{Source: s.job.Source, Seed: s.job.Seed, Now: s.job.Started.UnixMilli(), Plan: s.job.Plan}})
 }
 
 func (s *session) next(ctx context.Context) error {

@@ -31,6 +31,7 @@ type Script struct {
 
 	body         string // what was compiled: the source, line for line
 	returnedLine int    // the line of Code on which "return " was put
+	looks        []insertion
 }
 
 // Compile strips types from source and settles what its value is.
@@ -63,8 +64,8 @@ func transform(body string, sourceMap api.SourceMap) api.TransformResult {
 		Sourcemap:     sourceMap,
 		// The engine has no decorators and no using. It has template literals,
 		// but without them no string spans lines, so the output's indentation
-		// shows where each statement begins.
-		Supported: map[string]bool{"decorators": false, "using": false, "template-literal": false},
+		// shows where each statement begins. Without ||= its test can be watched.
+		Supported: map[string]bool{"decorators": false, "using": false, "template-literal": false, "logical-assignment": false},
 	})
 }
 
@@ -158,10 +159,10 @@ func (s *Script) Line(stack string) int {
 	for _, match := range frames {
 		var line, column int
 		_, _ = fmt.Sscanf(match[1], "%d:%d", &line, &column)
-		if line == s.returnedLine {
+		if column = s.unwatched(line-1, column-1); line == s.returnedLine {
 			column -= len(returning)
 		}
-		if _, _, sent, _, ok := positions.Source(line, max(column-1, len(indent))); ok && sent > 1 {
+		if _, _, sent, _, ok := positions.Source(line, max(column, len(indent))); ok && sent > 1 {
 			return sent - 1
 		}
 	}

@@ -27,6 +27,13 @@ type Limits struct {
 // merely chatty should lose lines, not stop between two writes.
 const LogFlood = 16
 
+// ForPlan returns the limits of a script that is planned. A plan may have as
+// many steps as another script may make calls, and needs room to read for each.
+func (l Limits) ForPlan() Limits {
+	l.Calls, l.Time = 3*l.Calls, 3*l.Time
+	return l
+}
+
 // Output is the size of the largest result, line or message that leaves a
 // sandbox. Nothing is cut in there, because the content guards must see it whole.
 func (l Limits) Output() int { return max(l.Transfer, l.Result, l.Logs) }
@@ -40,7 +47,7 @@ func (l Limits) Whole(text string) string {
 }
 
 // Turn is the size of the largest message from a worker. Escaping can make a byte six.
-func (l Limits) Turn() int { return 6*(l.Transfer+l.Result+l.Logs) + 100*l.Calls + 1<<16 }
+func (l Limits) Turn() int { return 6*(l.Transfer+l.Result+l.Logs) + 100*l.ForPlan().Calls + 1<<16 }
 
 // A Limit names one of a run's limits, as the configuration does.
 type Limit string

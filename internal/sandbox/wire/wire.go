@@ -43,6 +43,7 @@ type Start struct {
 	Source string
 	Seed   [32]byte
 	Now    int64 // Unix milliseconds
+	Plan   bool  `json:",omitzero"` // its writes will be answered with placeholders
 }
 
 // An Event is one thing that happened to a script. The events of a run, in

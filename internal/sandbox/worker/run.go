@@ -62,6 +62,10 @@ func (r *run) start(start *wire.Start, memory int) (err error) {
 	if r.script, failure = script.Compile(start.Source); failure != nil {
 		return failure
 	}
+	if start.Plan {
+		r.limits = r.limits.ForPlan()
+		r.script.WatchLooks()
+	}
 	if r.engine, err = engine.New(r, memory, r.Module("prelude")); err != nil {
 		return err
 	}

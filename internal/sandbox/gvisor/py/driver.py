@@ -4,6 +4,7 @@ It shares a process with the script, so it protects nothing: gVisor and the
 gateway do. Its job is to make a script easy to write, and the same on replay.
 """
 
+import ast
 import datetime
 import errno
 import gc
@@ -74,6 +75,7 @@ class Run:
     def __init__(self, setup: Json) -> None:
         self.setup, self.now, self.pid = setup, 0, os.getpid()
         self.unpassed: dict[int, tuple[Placeholder, Json]] = {}  # by id, those read and not passed on, with their errors
+        self.placeholder: Json | None = None  # the fields of the latest
         self.logs, self.turn = Logs(self), threading.RLock()
         self.requests, self.replies = open(os.dup(0), "rb"), open(os.dup(1), "wb")
         nowhere = os.open(os.devnull, os.O_RDWR)
@@ -125,14 +127,26 @@ class Run:
         value = json.loads(event["value"])
         if event.get("throw"):
             raise ApiError(**value)
-        return Placeholder(self, value) if event.get("placeholder") else value
+        if event.get("placeholder"):
+            self.placeholder = value
+            return Placeholder(self, value)
+        return value
+
+    def look(self, value: Any) -> Any:
+        """Returns a value that the script tests, unless it is a placeholder or text that holds one."""
+        if isinstance(value, Placeholder):
+            value._refuse()
+        if isinstance(value, str) and self.placeholder and self.placeholder["close"] in value:
+            if found := re.search(r"({{step \d+)(\S*)" + re.escape(self.placeholder["close"]), value):
+                Placeholder(self, self.placeholder | {"open": found[1]}, found[2])._refuse()
+        return value
 
 
 class Placeholder:
     """A write's result while a script is planned. It is not known yet, so it can only be passed on.
 
-    No object sees `is` or isinstance, so their look is caught by what it
-    leaves: a field that was read and never passed on.
+    No object sees `is` or isinstance, so Looks watches for those. Any other
+    look is caught by what it leaves: a field that was read and never passed on.
     """
 
     def __init__(self, run: Run, fields: Json, path: str = "") -> None:
@@ -183,6 +197,24 @@ class Placeholder:
     __len__ = __iter__ = __contains__ = __int__ = __float__ = __getattr__ = _refuse
 
 
+class Looks(ast.NodeTransformer):
+    """Has the values that a planned script tests pass through Run.look first."""
+
+    def watch(self, value: ast.expr) -> ast.expr:
+        return ast.copy_location(ast.Call(ast.Name("__look__", ast.Load()), [value], []), value)
+
+    def visit(self, node: ast.AST) -> ast.AST:
+        self.generic_visit(node)
+        match node:
+            case ast.Compare():
+                node.left, node.comparators = self.watch(node.left), [self.watch(c) for c in node.comparators]
+            case ast.Match():
+                node.subject = self.watch(node.subject)
+            case ast.Call(func=ast.Name(id="isinstance" | "type"), args=[first, *_]) if not isinstance(first, ast.Starred):
+                node.args[0] = self.watch(first)
+        return node
+
+
 class Api:
     """Knows no names: the gateway judges each call, and can name the nearest capability."""
 
@@ -211,13 +243,20 @@ def plain(value: Any) -> Any:
         return repr(value)
     if isinstance(value, datetime.date | datetime.time):
         return value.isoformat() if value == value else None  # pandas' missing time is not equal to itself
+    if "pandas" in sys.modules and value is sys.modules["pandas"].NA:
+        return None
     if isinstance(value, set | frozenset):
         return list(value)
     if hasattr(type(value), "to_dict"):
-        return value.to_dict("records") if hasattr(type(value), "columns") else value.to_dict()
+        return [keyed(row) for row in value.to_dict("records")] if hasattr(type(value), "columns") else keyed(value.to_dict())
     if hasattr(type(value), "tolist"):
         return value.tolist()
     raise TypeError(f"a {type(value).__name__} has no JSON form; convert it with str, int or dict")
+
+
+def keyed(fields: dict[Any, Any]) -> dict[Any, Any]:
+    """Lets a table be indexed by dates or periods, which JSON takes for no names."""
+    return {k if isinstance(k, str | int | float) else plain(k) if isinstance(k, datetime.date) else str(k): v for k, v in fields.items()}
 
 
 def encode(value: Any, allow_nan: bool = False) -> str:
@@ -264,14 +303,15 @@ def describe(run: Run, error: BaseException) -> Json:
     return failure | {"Limit": limit_behind(error)}
 
 
-def execute(run: Run, source: str) -> Json:
+def execute(run: Run, source: str, plan: bool) -> Json:
     script = sys.modules["__main__"] = types.ModuleType("__main__")
-    vars(script).update(api=Api(run), ApiError=ApiError)
+    vars(script).update(api=Api(run), ApiError=ApiError, __look__=run.look)
     source = source.removeprefix("\ufeff")
     if fenced := re.fullmatch(r"(\s*)```\w*(\r?\n.*)```\s*", source, re.DOTALL):
         source = fenced[1] + fenced[2]  # every line keeps its number
+    program = ast.fix_missing_locations(Looks().visit(ast.parse(source, SCRIPT))) if plan else source
     try:
-        exec(compile(source, SCRIPT, "exec"), vars(script))
+        exec(compile(program, SCRIPT, "exec"), vars(script))
     except SystemExit as leaving:
         if leaving.code:
             raise
@@ -294,7 +334,7 @@ def main() -> None:
     run.now = start["Now"]
     make_repeatable(run, str(start["Seed"]).encode())
     try:
-        turn = execute(run, start["Source"])
+        turn = execute(run, start["Source"], start.get("Plan", False))
     except BaseException as error:
         turn = {"Error": describe(run, error)}
     if run.unpassed and ("Error" not in turn or "Placeholder" in turn["Error"].get("Message", "")):

@@ -25,6 +25,7 @@
   lazily(globalThis, "data", ["TextEncoder", "TextDecoder", "atob", "btoa", "crypto", "structuredClone"]);
   lazily(globalThis, "url", ["URL", "URLSearchParams"]);
   lazily(globalThis, "locale", ["Intl"]);
+  lazily(globalThis, "placeholders", ["$look"]);
   lazily(String.prototype, "locale", ["localeCompare"]);
   lazily(Number.prototype, "locale", ["toLocaleString"], "number_");
   lazily(BigInt.prototype, "locale", ["toLocaleString"], "number_");
