@@ -31,7 +31,7 @@ func startOurs(options sandbox.Options) (*side, *sandbox.Pool) {
 	mux.HandleFunc("/release", func(http.ResponseWriter, *http.Request) { close(released) })
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		source, _ := io.ReadAll(r.Body)
-		outcome, err := pool.Run(r.Context(), sandbox.Job{Owner: r.URL.Path, Source: string(source), Started: time.Now(), Call: answer})
+		outcome, err := pool.Run(r.Context(), sandbox.Job{Owner: sandbox.Owner{User: r.URL.Path}, Source: string(source), Started: time.Now(), Call: answer})
 		if err != nil || outcome.Error != nil {
 			http.Error(w, fmt.Sprint(err, outcome.Error), http.StatusInternalServerError)
 			return

@@ -302,6 +302,26 @@ func TestRunsBeyondThePoolAreRefusedAndOthersGoOn(t *testing.T) {
 	wantRun(bed, runOK)(bob.StartRun(ctx, proviso.RunRequest{Code: "1"}))
 }
 
+func TestRunsOfAnAgentWithTooManyPendingAreRefused(t *testing.T) {
+	bed := newBed(t)
+	withOtherAgent(bed)
+	agent, ctx := serving(bed)
+	// Rows stand in for all but the last: making them would take a minute.
+	bed.Must(bed.Store().Write(ctx, func(tx *store.Tx) (err error) {
+		for i := int64(1); i < 1000 && err == nil; i++ {
+			err = tx.AddRun(store.Run{Seq: -i, ID: fmt.Sprint(i), Agent: "support-bot", Status: proviso.Pending, Created: tx.Now})
+		}
+		return err
+	}))
+	last := wantRun(bed, runHeld, runHeld)(agent.StartRun(ctx, refundScript(`await refund("A1", 6000)`)))
+	one := proviso.RunRequest{Code: "1"}
+	bed.WantProblem(429, "too_many_pending")(agent.StartRun(ctx, one))
+	wantRun(bed, runOK)(bed.Agent("other-bot", "alice").StartRun(ctx, one))
+	approveRunAction(bed, bed.Person("mia"), last.Actions[0].ID)
+	wantRun(bed, runOK, runOK)(agent.WaitRun(ctx, last.ID))
+	wantRun(bed, runOK)(agent.StartRun(ctx, one))
+}
+
 func TestRunSettingsAndProtectionsAreChecked(t *testing.T) {
 	t.Parallel()
 	bed := testbed.New(t, "")

@@ -78,7 +78,7 @@ func Start(ctx context.Context, g *gateway.Gateway, cfg config.Sandbox, opts Opt
 	}
 	options := SandboxOptions(cfg)
 	r := &Runner{
-		gateway: g, store: g.Store(), pool: sandbox.NewPool(options), limits: options.Limits, seats: seats{workers: options.Workers},
+		gateway: g, store: g.Store(), pool: sandbox.NewPool(options), limits: options.Limits, seats: seats{agents: map[string]int{}},
 		log: cmp.Or(opts.Log, slog.New(slog.DiscardHandler)),
 	}
 	r.register(promauto.With(opts.Metrics))
@@ -136,7 +136,7 @@ func (r *Runner) sweep(ctx context.Context) error {
 		if _, here := r.attempts.Load(row.ID); here {
 			continue
 		}
-		leave, ok := r.seats.take(row.Agent, row.User)
+		leave, ok := r.seats.take(row.Agent)
 		if !ok {
 			continue
 		}

@@ -79,7 +79,7 @@ func (r *Runner) admit(ctx context.Context, caller *identity.Caller, req proviso
 	if err := r.check(caller, req); err != nil {
 		return row, false, err
 	}
-	leave, ok := r.seats.take(fresh.Agent, fresh.User)
+	leave, ok := r.seats.take(fresh.Agent)
 	if !ok {
 		return row, false, errBusy
 	}
@@ -187,7 +187,7 @@ func (r *Runner) prepare(ctx context.Context, row store.Run, language string) er
 	}
 }
 
-func owner(row store.Run) string { return string(store.Key(row.Agent, row.User)) }
+func owner(row store.Run) sandbox.Owner { return sandbox.Owner{Agent: row.Agent, User: row.User} }
 
 // record logs a new run, unless a twin came first. All that can refuse comes before the first change.
 func (r *Runner) record(ctx context.Context, tx *store.Tx, caller *identity.Caller, fresh store.Run, from *origin) (store.Run, bool, error) {

@@ -81,7 +81,7 @@ func startNeighbour(t *testing.T, pool *Pool) (finish func()) {
 
 func TestTimeCountsAcrossAttempts(t *testing.T) {
 	j := job("await new Promise(r => setTimeout(r, 30000))")
-	j.Owner, j.Spent = "late", testOptions().Limits.Time-100*time.Millisecond
+	j.Owner.User, j.Spent = "late", testOptions().Limits.Time-100*time.Millisecond
 	if got := mustRun(t, shared(), j).Error; got == nil || got.Limit != wire.Time {
 		t.Errorf("got %#v", got)
 	}

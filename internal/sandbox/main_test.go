@@ -62,7 +62,7 @@ func (r *recorder) call(ctx context.Context, call Call) (Reply, error) {
 func (r *recorder) String() string { return strings.Join(r.calls, " ") }
 
 func job(source string) Job {
-	return Job{Owner: "bot/alice", Source: source, Started: time.Now(), Call: echo}
+	return Job{Owner: Owner{"bot", "alice"}, Source: source, Started: time.Now(), Call: echo}
 }
 
 func mustRun(t *testing.T, pool *Pool, job Job) Outcome {

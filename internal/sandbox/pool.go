@@ -24,8 +24,8 @@ type Pool struct {
 	children sync.WaitGroup // one for each worker, from before it starts until it is reaped
 
 	mu       sync.Mutex
-	workers  []*process          // all that are alive
-	owned    map[string]*process // those that take their owner's new runs
+	workers  []*process         // all that are alive
+	owned    map[Owner]*process // those that take their owner's new runs
 	spares   []*process
 	starting int
 	waiting  int           // runs that need a worker and have none
@@ -37,7 +37,7 @@ type Pool struct {
 // NewPool returns a pool, which must be closed.
 func NewPool(options Options) *Pool {
 	p := &Pool{options: options, launches: make(chan func()), closed: make(chan struct{}),
-		owned: map[string]*process{}, changed: make(chan struct{})}
+		owned: map[Owner]*process{}, changed: make(chan struct{})}
 	go p.tend()
 	return p
 }
@@ -120,7 +120,7 @@ func (p *Pool) Stats() Stats {
 func Protections(options Options) ([]string, error) {
 	p := NewPool(options)
 	defer p.Close()
-	w, err := p.acquire(context.Background(), "")
+	w, err := p.acquire(context.Background(), Owner{})
 	if err != nil {
 		return nil, err
 	}
@@ -129,7 +129,7 @@ func Protections(options Options) ([]string, error) {
 
 // Prepare waits until owner has a worker with room for a run, so that a run
 // which cannot start is refused before anything is recorded.
-func (p *Pool) Prepare(ctx context.Context, owner string) error {
+func (p *Pool) Prepare(ctx context.Context, owner Owner) error {
 	w, err := p.acquire(ctx, owner)
 	if err != nil {
 		return err
@@ -148,7 +148,7 @@ func (p *Pool) Prepare(ctx context.Context, owner string) error {
 }
 
 // acquire returns owner's worker with room for one more run, which must be released.
-func (p *Pool) acquire(ctx context.Context, owner string) (*process, error) {
+func (p *Pool) acquire(ctx context.Context, owner Owner) (*process, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	failures, began := p.failures, time.Now()
@@ -156,7 +156,11 @@ func (p *Pool) acquire(ctx context.Context, owner string) (*process, error) {
 		if p.isClosed() {
 			return nil, ErrClosed
 		}
-		w := p.workerFor(owner)
+		var w *process
+		inShare := p.inShare(owner)
+		if inShare {
+			w = p.workerFor(owner)
+		}
 		if w != nil && w.runs < runsPerWorker {
 			w.runs++
 			return w, nil
@@ -165,21 +169,35 @@ func (p *Pool) acquire(ctx context.Context, owner string) (*process, error) {
 			return nil, p.failure
 		}
 		// A worker that is starting is worth waiting for, however slow the machine.
-		patience := queueTime
-		if w == nil && p.provide() {
+		patience, needsWorker := queueTime, inShare && w == nil
+		if needsWorker && p.provide() {
 			patience = startTimeout
 		}
 		if patience -= time.Since(began); patience <= 0 {
 			return nil, ErrBusy
 		}
-		if err := p.await(ctx, w == nil, patience); err != nil {
+		if err := p.await(ctx, needsWorker, patience); err != nil {
 			return nil, err
 		}
 	}
 }
 
+// inShare reports whether a run of owner's would leave a quarter of the workers to other agents.
+func (p *Pool) inShare(owner Owner) bool {
+	if w := p.owned[owner]; w != nil && w.runs > 0 {
+		return true
+	}
+	busy := 0
+	for _, w := range p.workers {
+		if w.runs > 0 && w.owner.Agent == owner.Agent {
+			busy++
+		}
+	}
+	return busy < p.options.Workers-p.options.Workers/4
+}
+
 // workerFor returns owner's worker, giving it a spare for life if it has none.
-func (p *Pool) workerFor(owner string) *process {
+func (p *Pool) workerFor(owner Owner) *process {
 	if w := p.owned[owner]; w != nil && w.alive() {
 		return w
 	}
@@ -187,8 +205,8 @@ func (p *Pool) workerFor(owner string) *process {
 		return nil
 	}
 	w := p.spares[0]
-	if p.spares = p.spares[1:]; p.options.Python == nil { // one that nobody owns is stopped after its run
-		p.owned[owner], w.owner = w, owner
+	if p.spares, w.owner = p.spares[1:], owner; p.options.Python == nil { // one that is not kept is stopped after its run
+		p.owned[owner] = w
 	}
 	return w
 }
@@ -288,7 +306,7 @@ func (p *Pool) release(w *process, retire bool) {
 	}
 	if w.runs == 0 && p.owned[w.owner] != w {
 		p.remove(w)
-	} else if w.runs == runsPerWorker-1 || w.runs == 0 && p.waiting > 0 {
+	} else if w.runs == runsPerWorker-1 || w.runs == 0 {
 		p.announce()
 	}
 }

@@ -26,9 +26,9 @@ func actAsGateway() {
 	os.Exit(1)
 }
 
-func ownedBy(owner, source string) Job {
+func ownedBy(user, source string) Job {
 	j := job(source)
-	j.Owner = owner
+	j.Owner.User = user
 	return j
 }
 
@@ -46,6 +46,33 @@ func TestAWorkerServesOneOwner(t *testing.T) {
 	defer startNeighbour(t, pool)()
 	if _, err := pool.Run(t.Context(), ownedBy("bob", "1")); !errors.Is(err, ErrBusy) {
 		t.Errorf("a full pool gave %v", err)
+	}
+}
+
+func TestOneAgentLeavesAQuarterOfTheWorkersToOthers(t *testing.T) {
+	t.Parallel()
+	wantShares(t, newPool(t, func(o *Options) { o.Workers = 4 }))
+}
+
+// wantShares has one agent take all that it can of a pool of four.
+func wantShares(t *testing.T, pool *Pool) {
+	var taken []*process
+	for _, user := range []string{"a", "b", "c"} {
+		w, err := pool.acquire(t.Context(), Owner{"greedy", user})
+		if err != nil {
+			t.Fatal(err)
+		}
+		taken = append(taken, w)
+	}
+	if err := pool.Prepare(t.Context(), Owner{"greedy", "d"}); !errors.Is(err, ErrBusy) {
+		t.Errorf("past its share, the agent got %v", err)
+	}
+	if err := pool.Prepare(t.Context(), Owner{"other", "d"}); err != nil {
+		t.Errorf("another agent got %v", err)
+	}
+	pool.release(taken[0], false)
+	if err := pool.Prepare(t.Context(), Owner{"greedy", "d"}); err != nil {
+		t.Errorf("once a run had ended, the agent got %v", err)
 	}
 }
 

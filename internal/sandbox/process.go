@@ -42,7 +42,7 @@ type process struct {
 	watchdog watchdog
 
 	// The pool's lock guards these.
-	owner     string
+	owner     Owner
 	runs      int
 	idleSince time.Time
 }

@@ -25,7 +25,7 @@ func OpenPython(ctx context.Context, options Options) (*Pool, []string, error) {
 		return nil, nil, err
 	}
 	pool := NewPool(options)
-	if err := pool.Prepare(ctx, ""); err != nil {
+	if err := pool.Prepare(ctx, Owner{}); err != nil {
 		pool.Close()
 		return nil, nil, err
 	}

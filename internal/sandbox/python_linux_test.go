@@ -137,6 +137,12 @@ func TestPythonPastALimitEndsThatRunAlone(t *testing.T) {
 	wantResult(t, <-ended, `{"n":1}`)
 }
 
+func TestPythonSandboxesAreSharedOutAmongAgents(t *testing.T) {
+	pool := pythonPool(t, func(*Limits) {})
+	pool.options.Workers = 4
+	wantShares(t, pool)
+}
+
 func TestPythonReachesNothingOfTheHosts(t *testing.T) {
 	if err := proveIsolation(t.Context(), needPython(t)); err != nil {
 		t.Error(err)

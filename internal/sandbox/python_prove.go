@@ -114,7 +114,7 @@ func proveIsolation(ctx context.Context, python gvisor.Options) (err error) {
 func try(ctx context.Context, python gvisor.Options, limits Limits, source string) (Outcome, error) {
 	pool := NewPool(Options{Python: &python, Limits: limits, Workers: 1, Idle: time.Minute})
 	defer pool.Close()
-	if err := pool.Prepare(ctx, ""); err != nil {
+	if err := pool.Prepare(ctx, Owner{}); err != nil {
 		return Outcome{}, err
 	}
 	return pool.Run(ctx, Job{Source: source, Started: time.Now()})

@@ -55,7 +55,7 @@ type Options struct {
 }
 
 var (
-	// ErrBusy means that the pool stayed full for a while. Nothing was run.
+	// ErrBusy means that the pool, or the agent's share of it, stayed full for a while. Nothing was run.
 	ErrBusy = errors.New("every sandbox worker is busy")
 	// ErrUnconfined means that this machine cannot lock a worker in.
 	ErrUnconfined = errors.New("scripts cannot be confined on this machine")
@@ -63,10 +63,12 @@ var (
 	ErrClosed = errors.New("the sandbox is shutting down")
 )
 
+// An Owner is the agent and user whose script it is. Two owners never share a process.
+type Owner struct{ Agent, User string }
+
 // A Job is a script to run, or to run again.
 type Job struct {
-	// Owner names the agent and user. Jobs of different owners never share a process.
-	Owner  string
+	Owner  Owner
 	Source string
 	// Plan means that Call may answer with placeholders. See [wire.Limits.ForPlan].
 	Plan bool
