@@ -58,8 +58,8 @@ capabilities:
       - name: otherwise
         allow: "true"
     limits:
-      # A step down counts against no flag, so a rollback never waits.
-      - {name: pace, sum: amount, per: 'amount > 0 ? resource : "down"', max: 10, within: 1h, over: ask}
+      # A step down adds nothing, so a rollback never waits.
+      - {name: pace, sum: amount, per: resource, max: 10, within: 1h, over: ask}
     # The server does not deduplicate, so the file tells whether a lost write happened.
     lookup:
       from: flags.get

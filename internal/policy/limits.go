@@ -105,7 +105,8 @@ func (d Decision) Apply(used []int64) Decision {
 	for i := range d.Charges {
 		c := &d.Charges[i]
 		c.Used = used[i]
-		c.Over = c.Amount > c.Max || c.Used > c.Max-c.Amount
+		// What adds nothing passes no limit, even one that an approved excess has overfilled.
+		c.Over = c.Amount > 0 && (c.Amount > c.Max || c.Used > c.Max-c.Amount)
 		switch {
 		case !c.Over:
 		case c.Ask == nil:

@@ -208,6 +208,7 @@ func TestLimits(t *testing.T) {
 	}{
 		{"40", []int64{60, 2}, policy.Allow}, {"41", []int64{60, 2}, policy.Ask}, {"41", []int64{60, 3}, policy.Deny},
 		{"1", []int64{math.MaxInt64, 0}, policy.Ask}, {"-1", []int64{0, 0}, policy.Deny}, {"9007199254740993", []int64{0, 0}, policy.Deny}, {"1", nil, policy.Deny},
+		{"0", []int64{101, 2}, policy.Allow}, {"0", []int64{101, 3}, policy.Deny},
 	} {
 		before := c.Decide(request(c, `{"id":`+tc.id+`}`), nil)
 		stored := string(must(json.Marshal(before)))

@@ -176,7 +176,7 @@ func (st *stage) tryLimit(ctx context.Context, limit string, samples []step) (re
 			continue
 		}
 		charges := st.charges(ctx, sample.request)
-		i := slices.IndexFunc(charges, func(c policy.Charge) bool { return c.Limit == limit })
+		i := slices.IndexFunc(charges, func(c policy.Charge) bool { return c.Limit == limit && c.Amount > 0 })
 		if i < 0 {
 			continue
 		}
