@@ -23,6 +23,9 @@ const patience = 5 * time.Second
 const howToRecover = "If there is a newer copy of the database, put that back. Otherwise `proviso audit verify --against %s` shows what was lost, " +
 	"and `proviso audit recover` carries on from here and keeps the export as evidence"
 
+// ErrUnchecked is why writes wait until [StartWatch] has tried each export once.
+var ErrUnchecked = errors.New("the database is being checked against its exports")
+
 // A sink is an [Archive] or a feed.
 type sink interface {
 	Check(context.Context, Source) error
@@ -59,7 +62,9 @@ func StartWatch(ctx context.Context, cfg *config.Config, s *store.Store, halt fu
 		f := &follower{name: name, cfg: cfg.Exports[name]}
 		if f.cfg.Lines != "" {
 			f.sink = &feed{path: f.cfg.Lines, cursor: filepath.Join(cfg.Data, "export-"+url.QueryEscape(name)+".checkpoint")}
-		} else if !f.cfg.Optional {
+		} else if f.cfg.Optional {
+			f.doubt = ErrUnchecked
+		} else {
 			f.doubt = fmt.Errorf("the database has not been checked against the export %s, which cannot be read yet; `optional: true` would let writes start without that", name)
 		}
 		w.followers = append(w.followers, f)
@@ -67,7 +72,9 @@ func StartWatch(ctx context.Context, cfg *config.Config, s *store.Store, halt fu
 	w.judge(nil, nil)
 	w.all(ctx, sink.Check)
 	for _, f := range w.followers {
-		if f.doubt != nil {
+		if errors.Is(f.doubt, ErrUnchecked) { // it is optional, and out of reach
+			w.judge(f, nil)
+		} else if f.doubt != nil {
 			log.Error("writes are halted", "why", f.doubt)
 		}
 	}

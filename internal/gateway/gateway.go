@@ -49,6 +49,8 @@ type Options struct {
 	Log     *slog.Logger
 	Metrics prometheus.Registerer
 	Tracing trace.TracerProvider
+	// Halted holds writes from the start, as [Gateway.Halt] does.
+	Halted error
 }
 
 // A Gateway decides, records, acts and signs. Any number may share a store.
@@ -80,6 +82,7 @@ func Start(ctx context.Context, s *store.Store, first Setup, opts Options) (*Gat
 	}
 	g := &Gateway{store: s, log: cmp.Or(opts.Log, slog.New(slog.DiscardHandler)), tracer: opts.Tracing.Tracer("proviso")}
 	g.metrics = newMetrics(opts.Metrics, s)
+	g.Halt(opts.Halted)
 	var err error
 	if g.sealer, err = audit.NewSealer(ctx, s); err != nil {
 		return nil, err

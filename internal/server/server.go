@@ -18,6 +18,7 @@ import (
 	"golang.org/x/net/netutil"
 
 	"github.com/proviso/proviso/internal/config"
+	"github.com/proviso/proviso/internal/export"
 	"github.com/proviso/proviso/internal/gateway"
 	"github.com/proviso/proviso/internal/httpapi"
 	"github.com/proviso/proviso/internal/mcpserver"
@@ -132,7 +133,8 @@ func (s *Server) startGateway(ctx context.Context, cfg *config.Config) error {
 	if err != nil {
 		return err
 	}
-	s.Gateway, err = gateway.Start(ctx, st, setup, gateway.Options{Log: s.Log, Metrics: s.metrics, Tracing: s.opts.Tracing})
+	// Its upkeep retries unknown writes, which a database that was rolled back must not do.
+	s.Gateway, err = gateway.Start(ctx, st, setup, gateway.Options{Log: s.Log, Metrics: s.metrics, Tracing: s.opts.Tracing, Halted: export.ErrUnchecked})
 	if err != nil {
 		return errors.Join(err, closeSetup(&setup))
 	}
