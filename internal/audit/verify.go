@@ -2,7 +2,6 @@ package audit
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/proviso/proviso/internal/store"
@@ -44,7 +43,7 @@ func Verify(ctx context.Context, s *store.Store, trust Trust) (report Report, er
 		if err != nil {
 			return err
 		}
-		v := &verifier{Reader: r}
+		v := &verifier{Reader: r, table: newTable(r)}
 		if v.check, err = newChecker(trust, registered); err != nil {
 			return err
 		}
@@ -54,7 +53,7 @@ func Verify(ctx context.Context, s *store.Store, trust Trust) (report Report, er
 		if report, err = v.check.End(); err != nil {
 			return err
 		}
-		return v.actions(ctx)
+		return v.table.end(ctx, report.Entries)
 	})
 	return report, err
 }
@@ -62,6 +61,7 @@ func Verify(ctx context.Context, s *store.Store, trust Trust) (report Report, er
 type verifier struct {
 	store.Reader
 	check  *Checker
+	table  *table
 	stored []store.Checkpoint // the next few
 }
 
@@ -92,52 +92,16 @@ func (v *verifier) entries(ctx context.Context) error {
 }
 
 func (v *verifier) entry(ctx context.Context, r store.Record) error {
-	if _, err := v.check.Entry(r); err != nil || len(v.stored) == 0 || v.stored[0].Size != r.Index+1 {
+	e, err := v.check.Entry(r)
+	if err == nil {
+		err = v.table.entry(ctx, e)
+	}
+	if err != nil || len(v.stored) == 0 || v.stored[0].Size != r.Index+1 {
 		return err
 	}
-	err := v.check.Checkpoint(v.stored[0].Note)
+	err = v.check.Checkpoint(v.stored[0].Note)
 	if v.stored = v.stored[1:]; err == nil && len(v.stored) == 0 {
 		v.stored, err = v.Checkpoints(ctx, r.Index+1, page)
-	}
-	return err
-}
-
-// actions checks the table that the gateway answers from against the log.
-func (v *verifier) actions(ctx context.Context) error {
-	var count int64
-	for filter := (store.Filter{Limit: page}); ; {
-		actions, err := v.Actions(ctx, filter)
-		if err != nil {
-			return err
-		}
-		for _, a := range actions {
-			if err := v.action(ctx, a); err != nil {
-				return err
-			}
-			filter.Before = a.Seq
-			count++
-		}
-		v.check.trust.Progress.Report("actions", count, v.check.report.Actions)
-		if len(actions) < page {
-			break
-		}
-	}
-	if count != v.check.report.Actions {
-		return fmt.Errorf("the log records %d actions and the store holds %d: an action was removed or added", v.check.report.Actions, count)
-	}
-	return nil
-}
-
-func (v *verifier) action(ctx context.Context, a *store.Action) error {
-	r, err := v.Entry(ctx, a.Latest)
-	if errors.Is(err, store.ErrNotFound) {
-		return &Damage{v.check.tree.size, v.check.tree.size, "it is missing, though action " + a.ID + " has later entries: the log was cut short"}
-	} else if err != nil {
-		return err
-	}
-	e, err := Read(r)
-	if err == nil && (e.Action != a.ID || e.Status != a.Status || e.Capability != a.Capability || e.Agent != a.Agent || e.User != a.User) {
-		err = &Damage{a.Latest, a.Latest, "the stored action " + a.ID + " no longer agrees with it"}
 	}
 	return err
 }

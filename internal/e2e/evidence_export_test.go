@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -112,8 +113,9 @@ func TestADecisionThatDoesNotFollowFromItsPolicyIsCaught(t *testing.T) {
 	bed.Must(err)
 	entry.Previous = entry.Index
 	bed.Must(bed.Store().Write(ctx, func(tx *store.Tx) error {
+		row.Latest = tx.NextIndex()
 		_, err := audit.Append(tx, entry, json.RawMessage(strings.Replace(string(*payload), `{"effect":"deny"`, `{"effect":"allow"`, 1)))
-		return err
+		return errors.Join(err, tx.UpdateAction(row))
 	}))
 	wantExit(bed, 0, "audit verify")
 	wantExit(bed, 1, "audit verify --decisions", "it says allow, and comes out otherwise (deny)")

@@ -26,6 +26,11 @@ func (r Reader) Actions(ctx context.Context, f Filter) ([]*Action, error) {
 	return r.matching(ctx, f, "")
 }
 
+// ActionsAfter lists up to limit actions whose Seq is above seq, oldest first.
+func (r Reader) ActionsAfter(ctx context.Context, seq int64, limit int) ([]*Action, error) {
+	return list(ctx, r, scanAction, selectActions+" WHERE seq > ? ORDER BY seq LIMIT ?", seq, limit)
+}
+
 // matching adds suffix to the columns that it compares. With " || ”" no index
 // on them applies, which leaves the planner the one that the caller has in mind.
 func (r Reader) matching(ctx context.Context, f Filter, suffix string) ([]*Action, error) {
