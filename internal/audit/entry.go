@@ -15,34 +15,6 @@ import (
 	"github.com/proviso/proviso/internal/store"
 )
 
-// Type is what an entry records.
-type Type string
-
-// The types of entry about an action.
-const (
-	Decision   Type = "decision"
-	Approval   Type = "approval"
-	Rejection  Type = "rejection"
-	Expiry     Type = "expiry"
-	Withdrawal Type = "withdrawal" // its agent or user lost the right to it while it waited
-	Retry      Type = "retry"
-	Outcome    Type = "outcome"
-	Conflict   Type = "conflict" // a late reply contradicts the recorded outcome
-)
-
-// The types of entry about the gateway.
-const (
-	Registration Type = "registration"
-	Revocation   Type = "revocation"
-	Pause        Type = "pause"
-	Resume       Type = "resume"
-	Policy       Type = "policy"
-	Refusal      Type = "refusal" // of a validly signed proof
-	Restore      Type = "restore"
-	Erasure      Type = "erasure"
-	Fork         Type = "fork" // the log went on without entries that an export holds
-)
-
 // An Entry is a leaf of the tree. It holds ids alone; all else is in its
 // payload, which can be erased.
 type Entry struct {

@@ -100,21 +100,31 @@ func (a *Archive) checkpointOf(ctx context.Context, name string, start int64) (s
 	return signed, err
 }
 
-// find reads how far the archive reaches.
-func (a *Archive) find(ctx context.Context) error {
-	branch, head := 1, ""
-	err := a.walk(ctx, "", true, func(name string) (err error) {
-		start, _ := strconv.ParseInt(path.Base(name)[:12], 10, 64)
+// last names the last segment and its branch, which is 0 if there is none. It opens no file.
+func (a *Archive) last(ctx context.Context) (name string, branch int, err error) {
+	err = a.walk(ctx, "", true, func(found string) error {
+		name = found
 		branch, _ = strconv.Atoi(name[:4])
-		if head, err = a.checkpointOf(ctx, name, start); err != nil {
-			return err
-		}
 		return fs.SkipAll
 	})
-	if err != nil && !errors.Is(err, fs.SkipAll) {
+	if errors.Is(err, fs.SkipAll) {
+		err = nil
+	}
+	return name, branch, err
+}
+
+// find reads how far the archive reaches.
+func (a *Archive) find(ctx context.Context) error {
+	var head string
+	name, branch, err := a.last(ctx)
+	if name != "" {
+		start, _ := strconv.ParseInt(path.Base(name)[:12], 10, 64)
+		head, err = a.checkpointOf(ctx, name, start)
+	}
+	if err != nil {
 		return err
 	}
-	if branch > a.branch || branch == a.branch && audit.SizeOf(head) > a.Size() { // what was seen stays seen, even if it is deleted
+	if branch = max(branch, 1); branch > a.branch || branch == a.branch && audit.SizeOf(head) > a.Size() { // what was seen stays seen, even if it is deleted
 		a.branch, a.head = branch, head
 	}
 	return nil

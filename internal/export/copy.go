@@ -36,14 +36,9 @@ func OpenCopy(ctx context.Context, e *config.Export, branch int) (*Copy, error) 
 	if err != nil {
 		return nil, err
 	}
-	// Only names are read here. What is wrong inside the last segment is for Verify to locate.
-	latest := 0
-	err = a.walk(ctx, "", true, func(name string) error {
-		_, _ = fmt.Sscanf(name, "%4d", &latest)
-		return fs.SkipAll
-	})
+	_, latest, err := a.last(ctx) // what is wrong inside that segment is for Verify to locate
 	switch {
-	case err != nil && !errors.Is(err, fs.SkipAll):
+	case err != nil:
 		return nil, err
 	case latest == 0:
 		return nil, errors.New("there is no export there: expected the folder or prefix that holds 0001")

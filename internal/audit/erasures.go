@@ -1,0 +1,50 @@
+package audit
+
+import "github.com/proviso/proviso/internal/store"
+
+// erasures holds, by the index of an erasure that is yet to come, the erased
+// payloads that name it.
+type erasures map[int64]*claim
+
+// A claim sums up any number of erased payloads in the two that are hardest to
+// cover: the latest, and one of another user than the first.
+type claim struct{ first, other, latest Entry }
+
+// check holds an erased payload until the entry that it names has shown that it
+// was to be erased.
+func (pending erasures) check(e Entry, r store.Record) error {
+	if c := pending[e.Index]; c != nil {
+		delete(pending, e.Index)
+		for _, erased := range []Entry{c.first, c.other, c.latest} {
+			if !e.covers(erased.User, erased.Time) {
+				return unlogged(erased)
+			}
+		}
+	}
+	switch c := pending[r.Erased]; {
+	case r.Erased == 0:
+	case r.Erased <= e.Index:
+		return unlogged(e)
+	case c == nil:
+		pending[r.Erased] = &claim{e, e, e}
+	default:
+		if e.User != c.first.User {
+			c.other = e
+		}
+		if e.Time.After(c.latest.Time) {
+			c.latest = e
+		}
+	}
+	return nil
+}
+
+func (pending erasures) unclaimed() error {
+	for _, c := range pending {
+		return unlogged(c.first)
+	}
+	return nil
+}
+
+func unlogged(e Entry) error {
+	return &Damage{e.Index, e.Index, "its payload was removed, and no logged erasure covers it"}
+}
