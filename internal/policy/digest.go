@@ -10,15 +10,8 @@ import (
 // and its resource, amount and changes, the fact values that the expressions read, and
 // the asks. It leaves out the time and the totals, which move by themselves.
 //
-// What was read is found by deciding again and watching, so a change to any
-// other field, even of an item in a list, leaves the digest as it is.
+// A change to any other field of a fact, even of an item in a list, leaves it as it is.
 func (c *Capability) Digest(req Request, facts Facts, d Decision) string {
-	v := c.newVerdict(req, facts)
-	v.scope.reads = map[string]any{}
-	v.decide()
-	for _, f := range c.facts {
-		_, _ = f.requests(v.scope) // only for what it reads; a failure has denied already
-	}
 	asks := make([]string, len(d.Asks))
 	for i, q := range d.Asks {
 		asks[i] = q.Definition
@@ -32,11 +25,22 @@ func (c *Capability) Digest(req Request, facts Facts, d Decision) string {
 		"call":       c.callHash,
 		"resource":   d.Resource,
 		"amount":     d.Amount,
-		"facts":      v.scope.reads,
+		"facts":      c.factsRead(req, facts),
 		"asks":       asks,
 	}
 	if len(d.Changes) > 0 {
 		covered["changes"] = definition(d.Changes)
 	}
 	return hash(schema.Encode(covered))
+}
+
+// factsRead decides again and watches. It returns, by path, what was looked at in the facts.
+func (c *Capability) factsRead(req Request, facts Facts) map[string]any {
+	v := c.newVerdict(req, facts)
+	v.scope.reads = map[string]any{}
+	v.decide()
+	for _, f := range c.facts {
+		_, _ = f.requests(v.scope) // only for what it reads; a failure has denied already
+	}
+	return v.scope.reads
 }

@@ -167,3 +167,11 @@ func (f *fact) requests(s *scope) ([]call.Request, error) {
 	}
 	return requests, nil
 }
+
+// FactSource returns the name of the read that gives a fact, or "".
+func (c *Capability) FactSource(fact string) string {
+	if c == nil || c.source.Facts[fact] == nil {
+		return ""
+	}
+	return c.source.Facts[fact].From
+}

@@ -3,14 +3,11 @@ package policy
 import (
 	"context"
 	"errors"
-	"fmt"
 
-	"cel.dev/cel-go/common/types"
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/proviso/proviso/internal/call"
-	"github.com/proviso/proviso/internal/config"
 	"github.com/proviso/proviso/internal/schema"
 )
 
@@ -32,7 +29,7 @@ var ErrMissing = errors.New("no such record")
 // cannot be asked for, on which Decide will deny. Its only errors are fetch's.
 func (c *Capability) Gather(ctx context.Context, req Request, fetch Fetch) (Facts, error) {
 	facts := Facts{}
-	if len(c.facts) == 0 || !c.UsableBy(req.User) || c.screen.denial(req.Input.fields()) != nil {
+	if !c.fetchesFor(req) {
 		return facts, nil
 	}
 	s, fetched := c.newScope(req, nil), map[string]*jsontext.Value{}
@@ -48,6 +45,11 @@ func (c *Capability) Gather(ctx context.Context, req Request, fetch Fetch) (Fact
 		}
 	}
 	return facts, nil
+}
+
+// fetchesFor reports whether a request has facts, and is not denied before they are fetched.
+func (c *Capability) fetchesFor(req Request) bool {
+	return len(c.facts) > 0 && c.UsableBy(req.User) && c.screen.denial(req.Input.fields()) == nil
 }
 
 // gather returns ErrMissing for a fact that cannot be had, whatever the reason,
@@ -114,51 +116,16 @@ func fetchAll(ctx context.Context, requests []call.Request, fetched map[string]*
 	return replies, group.Wait()
 }
 
-type lookup struct {
-	read
-	found *expr
-}
-
-func (k *compiler) compileLookup(source *config.Lookup, e *env, at config.Place) *lookup {
-	e = e.with("action", idShape)
-	l := &lookup{read: k.compileRead(source.From, source.With, e, at)}
-	if l.from != nil {
-		l.found = e.with("result", l.from.output.Shape).compile(source.Found, at.Key("found"), types.BoolKind)
-	}
-	return l
-}
-
-// HasLookup reports whether Lookup can settle an unknown outcome.
-func (c *Capability) HasLookup() bool { return c.lookup != nil }
-
-// Lookup asks the upstream whether an action happened, given the request and
-// facts that it was decided on. An error means that it is still not known.
-func (c *Capability) Lookup(ctx context.Context, req Request, facts Facts, actionID string, fetch Fetch) (found bool, err error) {
-	if c.lookup == nil {
-		return false, fmt.Errorf("%s has no lookup", c.Name)
-	}
-	v := c.newVerdict(req, facts)
-	v.derive()
-	s := v.scope
-	s.action = s.variable("action", map[string]any{"id": actionID}, idShape)
-	request, err := c.lookup.request(s)
+// Read makes a read on the operator's own behalf, as a fact's source is read:
+// by its call and output, with no regard to its rules or grants.
+func (c *Capability) Read(ctx context.Context, req Request, fetch Fetch) (jsontext.Value, error) {
+	request, err := c.render(c.newScope(req, nil))
 	if err != nil {
-		return false, fmt.Errorf("lookup: %w", err)
+		return nil, err
 	}
 	reply, err := fetch(ctx, request)
-	if errors.Is(err, ErrMissing) {
-		return false, nil
-	} else if err != nil {
-		return false, err
-	}
-	result, err := schema.ParseDocument(c.lookup.from.project(reply))
 	if err != nil {
-		return false, fmt.Errorf("lookup: the reply cannot be read: %w", err)
+		return nil, err
 	}
-	s.result = s.convert(result, c.lookup.from.output.Shape, place{key: "result"})
-	answer, err := evalAs[types.Bool](c.lookup.found, s)
-	if err != nil {
-		return false, fmt.Errorf("lookup: found: %w", err)
-	}
-	return bool(answer), nil
+	return c.output.Shape.Project(reply)
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -13,7 +12,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/proviso/proviso/internal/call"
-	"github.com/proviso/proviso/internal/config"
 	"github.com/proviso/proviso/internal/schema"
 )
 
@@ -32,7 +30,7 @@ type Reply struct {
 // is needed and absent, which is also named in absent.
 func (c *Capability) Replies(req Request, facts Facts) (replies Replies, absent string, err error) {
 	replies = Replies{}
-	if len(c.facts) == 0 || !c.UsableBy(req.User) || c.screen.denial(req.Input.fields()) != nil {
+	if !c.fetchesFor(req) {
 		return replies, "", nil
 	}
 	s := c.newScope(req, nil)
@@ -102,13 +100,7 @@ func (c *Capability) DecideFrom(ctx context.Context, req Request, recorder *Capa
 	if unrecorded != "" || err != nil {
 		return d, "facts." + unrecorded
 	}
-	v := c.newVerdict(req, facts)
-	v.scope.reads = map[string]any{}
-	v.decide()
-	for _, f := range c.facts {
-		_, _ = f.requests(v.scope) // only for what it reads
-	}
-	for _, path := range slices.Sorted(maps.Keys(v.scope.reads)) {
+	for _, path := range schema.Keys(c.factsRead(req, facts)) {
 		var steps []string
 		if json.Unmarshal([]byte(path), &steps) == nil && !keeps(kept, steps[1:]) {
 			// A last step that starts with NUL stands for the whole object.
@@ -132,7 +124,7 @@ func (c *Capability) readsLike(other *Capability) bool {
 // fact that has none.
 func (c *Capability) keptOf(req Request, replies Replies) (kept *schema.Shape, unrecorded string) {
 	kept = &schema.Shape{Kind: schema.Object, Open: true, Properties: map[string]*schema.Shape{}}
-	if !c.UsableBy(req.User) || c.screen.denial(req.Input.fields()) != nil {
+	if !c.fetchesFor(req) {
 		return kept, ""
 	}
 	s := c.newScope(req, nil)
@@ -169,35 +161,4 @@ func keeps(s *schema.Shape, steps []string) bool {
 	}
 	_, listed := s.Properties[steps[0]]
 	return (listed || s.Open) && keeps(s.Field(steps[0]), steps[1:])
-}
-
-// Proposes reports whether the capability, or the gateway's ceiling, turns every allow into an ask.
-func (c *Capability) Proposes() bool { return c.Write && c.mode == config.ModePropose }
-
-// Proposal reports whether the question is asked only because of that mode.
-func (c *Capability) Proposal(q Question) bool {
-	return c.Proposes() && q.Definition == c.proposal.Definition
-}
-
-// WithoutProposal is a decision, before its limits, as it would be in auto mode.
-func (c *Capability) WithoutProposal(d Decision) Decision {
-	if d.Effect == Ask {
-		d.Asks, d.Reason, d.Cause = slices.DeleteFunc(slices.Clone(d.Asks), c.Proposal), "", ""
-		d.conclude()
-	}
-	return d
-}
-
-// Read makes a read on the operator's own behalf, as a fact's source is read:
-// by its call and output, with no regard to its rules or grants.
-func (c *Capability) Read(ctx context.Context, req Request, fetch Fetch) (jsontext.Value, error) {
-	request, err := c.render(c.newScope(req, nil))
-	if err != nil {
-		return nil, err
-	}
-	reply, err := fetch(ctx, request)
-	if err != nil {
-		return nil, err
-	}
-	return c.output.Shape.Project(reply)
 }

@@ -57,7 +57,7 @@ func (all guards) checkUsed(at config.Place) {
 }
 
 func (g *guard) covers(c *Capability) bool {
-	return len(g.source.Capabilities) == 0 || slices.ContainsFunc(g.source.Capabilities, func(pattern string) bool { return Matches(pattern, c.Name) })
+	return len(g.source.Capabilities) == 0 || slices.ContainsFunc(g.source.Capabilities, func(pattern string) bool { return config.Matches(pattern, c.Name) })
 }
 
 // A screen is the guards that apply in one place, by what they do.

@@ -115,7 +115,7 @@ func (p *Policy) grant(patterns, names []string) grants {
 	g := grants{byName: map[string]*Capability{}}
 	for _, pattern := range patterns {
 		first, _ := slices.BinarySearch(names, strings.TrimSuffix(pattern, "*"))
-		for i := first; i < len(names) && Matches(pattern, names[i]); i++ {
+		for i := first; i < len(names) && config.Matches(pattern, names[i]); i++ {
 			g.byName[names[i]] = p.capabilities[names[i]]
 		}
 	}
@@ -127,9 +127,6 @@ func (p *Policy) grant(patterns, names []string) grants {
 	})
 	return g
 }
-
-// Matches reports whether a pattern, as in an agent's can, covers a capability.
-func Matches(pattern, capability string) bool { return config.Matches(pattern, capability) }
 
 // Capability returns the capability of that name, or nil.
 func (p *Policy) Capability(name string) *Capability { return p.capabilities[name] }

@@ -136,12 +136,8 @@ func (x *expr) json(s *scope) (any, error) {
 }
 
 func pick(value any, path []string) any {
-	for _, step := range path {
-		parent, _ := value.(map[string]any)
-		var given bool
-		if value, given = parent[step]; !given {
-			return omitted{}
-		}
+	if part, given := schema.At(value, path); given {
+		return part
 	}
-	return value
+	return omitted{}
 }

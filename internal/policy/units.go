@@ -41,11 +41,3 @@ func Quantity(n int64, currency string) string {
 	}
 	return fmt.Sprint(money(types.Int(n), types.String(currency)).Value())
 }
-
-// FactSource returns the name of the read that gives a fact, or "".
-func (c *Capability) FactSource(fact string) string {
-	if c == nil || c.source.Facts[fact] == nil {
-		return ""
-	}
-	return c.source.Facts[fact].From
-}

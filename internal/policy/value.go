@@ -95,15 +95,10 @@ func convertNumber(number schema.Number, shape *schema.Shape, at place) ref.Val 
 		return types.Int(n)
 	}
 	f, err := number.Float64()
-	if err != nil || whole && len(number) > 15 && !sameNumber(number, f) {
+	if err != nil || whole && len(number) > 15 && !schema.FitsDouble(number) {
 		return faultAt(at, "does not fit a double")
 	}
 	return types.Double(f)
-}
-
-func sameNumber(number schema.Number, f float64) bool {
-	spelled, _ := schema.ParseNumber(strconv.FormatFloat(f, 'g', -1, 64))
-	return spelled == number
 }
 
 func (o *object) Find(key ref.Val) (ref.Val, bool) {

@@ -88,23 +88,11 @@ func Resolve(root any, ref string) (any, bool) {
 	if !local || err != nil || pointer != "" && pointer[0] != '/' {
 		return nil, false
 	}
-	for _, token := range strings.Split(pointer, "/")[1:] {
-		token = strings.ReplaceAll(strings.ReplaceAll(token, "~1", "/"), "~0", "~")
-		var ok bool
-		switch parent := root.(type) {
-		case node:
-			root, ok = parent[token]
-		case []any:
-			i, err := strconv.Atoi(token)
-			if ok = err == nil && i >= 0 && i < len(parent); ok {
-				root = parent[i]
-			}
-		}
-		if !ok {
-			return nil, false
-		}
+	steps := strings.Split(pointer, "/")[1:]
+	for i, step := range steps {
+		steps[i] = strings.ReplaceAll(strings.ReplaceAll(step, "~1", "/"), "~0", "~")
 	}
-	return root, true
+	return At(root, steps)
 }
 
 // identity tells schema objects apart, since maps cannot be compared.

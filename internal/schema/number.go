@@ -44,6 +44,13 @@ func ParseNumber(text string) (Number, error) {
 	return Number(spelled), nil
 }
 
+// FitsDouble reports whether a parsed number reads back the same from the nearest double.
+func FitsDouble(n Number) bool {
+	nearest, _ := n.Float64() // if out of range, it does not read back
+	back, _ := ParseNumber(strconv.FormatFloat(nearest, 'g', -1, 64))
+	return back == n
+}
+
 func notDigit(r rune) bool { return r < '0' || r > '9' }
 
 // spell writes 0.digits times ten to the power of point.

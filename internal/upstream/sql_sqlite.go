@@ -9,7 +9,6 @@ import (
 	"math"
 	"net/url"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -154,11 +153,10 @@ func toSQLite(value any) (any, error) {
 		if whole, err := value.Int64(); err == nil {
 			return whole, nil
 		}
-		nearest, _ := value.Float64() // if out of range, it does not read back
-		if back, _ := schema.ParseNumber(strconv.FormatFloat(nearest, 'g', -1, 64)); back != value {
+		if !schema.FitsDouble(value) {
 			return nil, object("a number has more digits than SQLite can hold", nil)
 		}
-		return nearest, nil
+		return value.Float64()
 	case []any, map[string]any:
 		return string(schema.Encode(value)), nil
 	}
