@@ -51,15 +51,21 @@ func (c *Client) Actions(ctx context.Context, f ActionFilter) (*ActionList, erro
 	return do[ActionList](ctx, c, http.MethodGet, "/v1/actions?"+query.Encode(), nil)
 }
 
+// A decision is the body of what a person does on the strength of a digest.
+type decision struct {
+	Digest  string `json:"digest,omitempty"`
+	Comment string `json:"comment,omitempty"`
+}
+
 // Approve agrees, as a person, to the pending action that digest describes.
 // The last approval needed sends it.
 func (c *Client) Approve(ctx context.Context, id, digest, comment string) (*Action, error) {
-	return do[Action](ctx, c, http.MethodPost, actionPath(id)+"/approve", map[string]string{"digest": digest, "comment": comment})
+	return do[Action](ctx, c, http.MethodPost, actionPath(id)+"/approve", decision{digest, comment})
 }
 
 // Reject refuses, as a person, a pending action. The digest may be empty.
 func (c *Client) Reject(ctx context.Context, id, digest, comment string) (*Action, error) {
-	return do[Action](ctx, c, http.MethodPost, actionPath(id)+"/reject", map[string]string{"digest": digest, "comment": comment})
+	return do[Action](ctx, c, http.MethodPost, actionPath(id)+"/reject", decision{digest, comment})
 }
 
 // Resolve says, as an admin, whether an unknown action [Succeeded] or [Failed].

@@ -3,13 +3,7 @@ package proviso
 import (
 	"context"
 	"net/http"
-	"net/url"
 )
-
-type decision struct {
-	Digest  string `json:"digest,omitempty"`
-	Comment string `json:"comment,omitempty"`
-}
 
 // ApproveRun approves a plan as its digest shows it. If that completes its
 // approval, it returns once the plan has ended or waits again, or has been
@@ -53,5 +47,3 @@ func (c *Client) PreviewUndoRun(ctx context.Context, id string) (*UndoPreview, e
 func (c *Client) UndoRun(ctx context.Context, id, digest, comment string) (*Run, error) {
 	return do[Run](ctx, c, http.MethodPost, runPath(id)+"/undo", decision{digest, comment})
 }
-
-func runPath(id string) string { return "/v1/runs/" + url.PathEscape(id) }

@@ -14,15 +14,17 @@ func (c *Client) StartRun(ctx context.Context, req RunRequest) (*Run, error) {
 
 // Run returns a run as it stands.
 func (c *Client) Run(ctx context.Context, id string) (*Run, error) {
-	return do[Run](ctx, c, http.MethodGet, "/v1/runs/"+url.PathEscape(id), nil)
+	return do[Run](ctx, c, http.MethodGet, runPath(id), nil)
 }
 
 // WaitRun returns a run once it has ended, or the error of ctx.
 func (c *Client) WaitRun(ctx context.Context, id string) (*Run, error) {
 	for {
-		run, err := do[Run](ctx, c, http.MethodGet, "/v1/runs/"+url.PathEscape(id)+"?wait=20s", nil)
+		run, err := do[Run](ctx, c, http.MethodGet, runPath(id)+"?wait=20s", nil)
 		if err != nil || run.Ended() {
 			return run, err
 		}
 	}
 }
+
+func runPath(id string) string { return "/v1/runs/" + url.PathEscape(id) }

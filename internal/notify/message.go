@@ -34,16 +34,9 @@ type data struct {
 	Agent      string         `json:"agent"`
 	User       string         `json:"user"`
 	Summary    string         `json:"summary,omitempty"`
-	Asks       []ask          `json:"asks,omitempty"`
+	Asks       []proviso.Ask  `json:"asks,omitempty"`
 	ExpiresAt  time.Time      `json:"expires_at,omitzero"`
 	Limit      *total         `json:"limit,omitzero"`
-}
-
-type ask struct {
-	Name      string   `json:"name"`
-	Reason    string   `json:"reason,omitempty"`
-	By        []string `json:"by"`
-	Approvals int      `json:"approvals"`
 }
 
 type total struct {
@@ -80,8 +73,8 @@ func compose(ctx context.Context, g *gateway.Gateway, console string, n store.No
 	}}
 	switch n.Event {
 	case config.EventPending:
+		m.Data.Asks = asksOf(d.Asks)
 		for _, q := range d.Asks {
-			m.Data.Asks = append(m.Data.Asks, ask{q.Name, q.Reason, q.By, q.Approvals})
 			if expires := action.Created.Add(q.Expires); m.Data.ExpiresAt.IsZero() || expires.Before(m.Data.ExpiresAt) {
 				m.Data.ExpiresAt = expires
 			}
@@ -94,6 +87,13 @@ func compose(ctx context.Context, g *gateway.Gateway, console string, n store.No
 		}
 	}
 	return m, nil
+}
+
+func asksOf(questions []policy.Question) (asks []proviso.Ask) {
+	for _, q := range questions {
+		asks = append(asks, proviso.Ask{Name: q.Name, Reason: q.Reason, By: q.By, Approvals: q.Approvals})
+	}
+	return asks
 }
 
 // prose is the message for people. All that an agent or a user may have had a

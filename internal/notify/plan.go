@@ -32,8 +32,6 @@ func composePlan(ctx context.Context, g *gateway.Gateway, console string, n stor
 	} else if err != nil {
 		return nil, err
 	}
-	for _, q := range plan.Asks {
-		m.Data.Asks = append(m.Data.Asks, ask{q.Name, q.Reason, q.By, q.Approvals})
-	}
+	m.Data.Asks = asksOf(plan.Asks)
 	return m, nil
 }

@@ -2,7 +2,6 @@ package server
 
 import (
 	"context"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -34,9 +33,7 @@ func startReconciling(_ context.Context, s *Server, cfg *config.Config) error {
 	}
 	r.jobs.Store(&cfg.Reconcile)
 	s.onReload(func(cfg *config.Config) { r.jobs.Store(&cfg.Reconcile) })
-	ctx, stop := context.WithCancel(context.Background())
-	var running sync.WaitGroup
-	running.Go(func() {
+	s.background(func(ctx context.Context) {
 		for ticks := time.Tick(time.Second); ctx.Err() == nil; {
 			r.runDue(ctx)
 			select {
@@ -44,11 +41,6 @@ func startReconciling(_ context.Context, s *Server, cfg *config.Config) error {
 			case <-ctx.Done():
 			}
 		}
-	})
-	s.onClose(func(context.Context) error {
-		stop()
-		running.Wait()
-		return nil
 	})
 	return nil
 }

@@ -187,6 +187,18 @@ func (s *Server) Shutdown(ctx context.Context) error {
 // onClose adds work for shutdown. What was added last runs first.
 func (s *Server) onClose(close func(context.Context) error) { s.closers = append(s.closers, close) }
 
+// background runs work until shutdown, which waits for it to return.
+func (s *Server) background(work func(context.Context)) {
+	ctx, stop := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() { work(ctx) })
+	s.onClose(func(context.Context) error {
+		stop()
+		running.Wait()
+		return nil
+	})
+}
+
 func (s *Server) close(ctx context.Context) (err error) {
 	for _, close := range slices.Backward(s.closers) {
 		err = errors.Join(err, close(ctx))

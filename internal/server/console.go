@@ -2,7 +2,6 @@ package server
 
 import (
 	"context"
-	"sync"
 
 	"github.com/proviso/proviso/internal/config"
 	"github.com/proviso/proviso/internal/console"
@@ -21,15 +20,7 @@ func startConsole(_ context.Context, s *Server, cfg *config.Config) error {
 	configure(cfg)
 	s.onReload(configure)
 	pages.Route(s.api.Public)
-
-	background, stop := context.WithCancel(context.Background())
-	var workers sync.WaitGroup
-	workers.Go(func() { tally.Follow(background, s.Gateway.Store(), outbox, s.Log) })
-	workers.Go(func() { outbox.Run(background) })
-	s.onClose(func(context.Context) error {
-		stop()
-		workers.Wait()
-		return nil
-	})
+	s.background(func(ctx context.Context) { tally.Follow(ctx, s.Gateway.Store(), outbox, s.Log) })
+	s.background(outbox.Run)
 	return nil
 }
