@@ -1,11 +1,14 @@
 package audit
 
 import (
+	"crypto"
 	"crypto/ed25519"
 	"errors"
 	"fmt"
 	"strings"
 	"testing"
+
+	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/proviso/proviso"
 	"github.com/proviso/proviso/internal/store"
@@ -69,4 +72,21 @@ func TestAChangeToTheTableOfActionsIsLocated(t *testing.T) {
 			t.Errorf("%s: got %v, want %s", change, err, want)
 		}
 	}
+}
+
+func FuzzCheckpoint(f *testing.F) {
+	var signed tree
+	signed.add(tlog.RecordHash([]byte("entry")))
+	genuine, err := signCheckpoint(&signed, origin("my gateway"), testKey)
+	if err != nil {
+		f.Fatal(err)
+	}
+	f.Add(genuine)
+	f.Add(strings.Replace(genuine, "\n1\n", "\n2\n", 1))
+	f.Fuzz(func(t *testing.T, text string) {
+		c, err := openCheckpoint(text, []crypto.PublicKey{testKey.Public()})
+		if err == nil && (c.size != 1 || c.root != signed.root() || SizeOf(text) != 1) || err != nil && text == genuine || SizeOf(text) < 0 {
+			t.Errorf("%q is read as %+v, %v", text, c, err)
+		}
+	})
 }

@@ -72,3 +72,22 @@ func FuzzTextArrivesAsItWasChecked(f *testing.F) {
 		}
 	})
 }
+
+func FuzzParsePath(f *testing.F) {
+	f.Add("/orders/{id}/refunds/{n}.json?all=1")
+	f.Add("/a%2Fb/{x}{y}")
+	f.Fuzz(func(t *testing.T, source string) {
+		template, err := call.ParsePath(source)
+		if err != nil {
+			return
+		}
+		input := map[string]any{}
+		for _, field := range template.Fields {
+			input[field] = "v"
+		}
+		expanded, err := template.Expand(input)
+		if u, invalid := url.Parse("http://shop" + expanded); err != nil || invalid != nil || u.Host != "shop" || u.Fragment != "" || strings.ContainsAny(expanded, "{}") {
+			t.Errorf("%q gives %q, %v, %v", source, expanded, err, invalid)
+		}
+	})
+}

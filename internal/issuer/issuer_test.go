@@ -239,3 +239,19 @@ func TestConfigurationMistakes(t *testing.T) {
 		}
 	}
 }
+
+func FuzzClaims(f *testing.F) {
+	f.Add(`{"sub":"alice","aud":["proviso"],"azp":"chat","realm":{"my.roles":["customer"]}}`)
+	f.Add(`{"sub":"mia","aud":"approvals","realm.my":{"roles":"manager"}}`)
+	i := &Issuer{Issuer: &config.Issuer{Audience: "proviso", ApproverAudience: "approvals", SubjectClaim: "sub", RolesClaim: "realm.my.roles", Clients: map[string]string{"chat": "bot"}}}
+	f.Fuzz(func(t *testing.T, payload string) {
+		encode := base64.RawURLEncoding.EncodeToString
+		_, claims, err := parse(encode([]byte(`{"alg":"ES256"}`)) + "." + encode([]byte(payload)) + ".AA")
+		if err != nil {
+			return
+		}
+		if who, err := i.identify(claims); err == nil && (who.ID == "" || who.Approver && (who.User || who.Agent != "" || who.Client == "chat")) {
+			t.Errorf("%s names %+v", payload, who)
+		}
+	})
+}

@@ -88,3 +88,29 @@ func FuzzNumber(f *testing.F) {
 		}
 	})
 }
+
+func FuzzSheet(f *testing.F) {
+	f.Add("sep=;\r\n\"A\" title\r\nNote;Refund ID;\r\n\"a;\"\"b\";r1;\r\n")
+	f.Add("refund_id\tnote\rr1\rr2\tx")
+	f.Fuzz(func(t *testing.T, sheet string) {
+		c, err := readSheet(t, sheet)
+		if err == nil && len(c.records) > strings.Count(sheet, "\n")+strings.Count(sheet, "\r") {
+			t.Errorf("%q has %d records", sheet, len(c.records))
+		}
+	})
+}
+
+func FuzzTime(f *testing.F) {
+	f.Add("2026-02-01T14:05:00.5+01:00", "")
+	f.Add("2/1/26 2:05 PM", "MM/DD/YY hh:mm PM")
+	f.Fuzz(func(t *testing.T, spelled, format string) {
+		// Whatever is read, it is the same moment once it is written in the standard form.
+		at, err := parseTime(spelled, format)
+		if at = at.UTC(); err != nil || at.Year() < 0 || at.Year() > 9999 {
+			return
+		}
+		if again, err := parseTime(at.Format(time.RFC3339Nano), ""); err != nil || !again.Equal(at) {
+			t.Errorf("%q (%s) is %v, and then %v, %v", spelled, format, at, again, err)
+		}
+	})
+}

@@ -1,8 +1,8 @@
 package rehearsal
 
 import (
+	"bytes"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -57,20 +57,26 @@ func Save(e gateway.Event, c *policy.Capability) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	tree, err := toYAML(jsontext.NewDecoder(strings.NewReader(string(text))))
-	if err != nil {
+	if text, err = toYAML(text); err != nil {
 		return nil, err
 	}
-	var out strings.Builder
-	fmt.Fprintf(&out, "# Saved from log entry %d. It holds what the user sent and what was fetched: read it before you commit it.\n", e.Index)
-	encoder := yaml.NewEncoder(&out)
-	encoder.SetIndent(2)
-	err = encoder.Encode(tree)
-	return []byte(out.String()), err
+	return fmt.Appendf(nil, "# Saved from log entry %d. It holds what the user sent and what was fetched: read it before you commit it.\n%s", e.Index, text), nil
 }
 
 // toYAML keeps the order of keys and the digits of numbers.
-func toYAML(dec *jsontext.Decoder) (*yaml.Node, error) {
+func toYAML(text jsontext.Value) ([]byte, error) {
+	tree, err := readNode(jsontext.NewDecoder(bytes.NewReader(text)))
+	if err != nil {
+		return nil, err
+	}
+	var out bytes.Buffer
+	encoder := yaml.NewEncoder(&out)
+	encoder.SetIndent(2)
+	err = encoder.Encode(tree)
+	return out.Bytes(), err
+}
+
+func readNode(dec *jsontext.Decoder) (*yaml.Node, error) {
 	token, err := dec.ReadToken()
 	if err != nil {
 		return nil, err
@@ -86,7 +92,7 @@ func toYAML(dec *jsontext.Decoder) (*yaml.Node, error) {
 		return &yaml.Node{Kind: yaml.ScalarNode, Value: token.String()}, nil
 	}
 	for dec.PeekKind() != '}' && dec.PeekKind() != ']' {
-		item, err := toYAML(dec)
+		item, err := readNode(dec)
 		if err != nil {
 			return nil, err
 		}

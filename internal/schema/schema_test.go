@@ -179,3 +179,20 @@ func TestNearest(t *testing.T) {
 		}
 	}
 }
+
+func FuzzParseNumber(f *testing.F) {
+	for _, seed := range []string{"4200.0", "-.5e-41", "+007.", "1844674407370955161", "1e400"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		spelled, err := schema.ParseNumber(text)
+		if err != nil || spelled == "0" { // whose exponent may be too large for exact arithmetic
+			return
+		}
+		want, _ := new(big.Rat).SetString(text)
+		got, _ := new(big.Rat).SetString(string(spelled))
+		if _, err := schema.Parse([]byte(spelled)); err != nil || got == nil || want == nil || got.Cmp(want) != 0 {
+			t.Errorf("%q is spelled %q, %v", text, spelled, err)
+		}
+	})
+}
