@@ -45,7 +45,7 @@ func toolSchema(c *policy.Capability) (published stdjson.RawMessage, added []str
 	var schema struct {
 		Type       any    `json:"type"`
 		Properties object `json:"properties"`
-		Rest       object `json:",embed"`
+		Rest       object `json:",embed"` //nolint:staticcheck // it does not know this option
 	}
 	_ = json.Unmarshal(conservative(c.InputSchema), &schema) // one that is no object is published as an open one
 	schema.Type = "object"
