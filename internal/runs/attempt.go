@@ -50,10 +50,11 @@ func (r *Runner) begin(ctx context.Context, row store.Run, from *origin, leave f
 		var renewing sync.WaitGroup
 		renewing.Go(func() { a.renew(ctx, cancel) })
 		got, err := a.run(ctx)
+		script := a.screen(got) // while the lease is still renewed, since the guards can take seconds over a large output
 		cancel()
 		renewing.Wait()
 		if err == nil {
-			err = a.conclude(got)
+			err = a.conclude(got, script)
 		}
 		if err != nil {
 			a.abandon(err)
@@ -154,8 +155,8 @@ func (a *attempt) addEvents(tx *store.Tx, journal []sandbox.Event) error {
 
 // conclude stores and logs a pause or an end. A crash before its commit leaves
 // the run running, and the next attempt comes to the same point.
-func (a *attempt) conclude(got sandbox.Outcome) error {
-	ctx, row, script := context.Background(), a.row, a.screen(got)
+func (a *attempt) conclude(got sandbox.Outcome, script outcome) error {
+	ctx, row := context.Background(), a.row
 	switch {
 	case got.Held:
 		row.Status = proviso.Pending
