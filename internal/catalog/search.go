@@ -1,5 +1,5 @@
 // Package catalog tells a script's author what its api holds: it ranks
-// capabilities for a task, and declares them in TypeScript.
+// capabilities for a task, and declares them in TypeScript or Python.
 package catalog
 
 import (

@@ -17,7 +17,7 @@ import (
 
 // The limits of one plan: its steps, and the bytes of their inputs and facts.
 const (
-	MaxPlanSteps = 1000
+	maxPlanSteps = 1000
 	maxPlanBytes = 8 << 20
 )
 
@@ -153,9 +153,9 @@ func (d *Draft) append(w *work, s PlanStep) (err error) {
 	for _, fact := range s.Facts {
 		d.bytes += len(fact)
 	}
-	if len(d.Steps) == MaxPlanSteps || d.bytes > maxPlanBytes {
+	if len(d.Steps) == maxPlanSteps || d.bytes > maxPlanBytes {
 		return problem.New(http.StatusRequestEntityTooLarge, "plan_too_large",
-			"A plan may have %d steps, with %d MiB of inputs and facts. Nothing was sent. Split the work over several plans.", MaxPlanSteps, maxPlanBytes>>20)
+			"A plan may have %d steps, with %d MiB of inputs and facts. Nothing was sent. Split the work over several plans.", maxPlanSteps, maxPlanBytes>>20)
 	}
 	if s.Decision.Effect != "" {
 		if s.Decision, err = d.ledger.apply(s.Decision); err != nil {

@@ -36,9 +36,6 @@ func (p *Plan) Barred(person *identity.Caller) error {
 // Digest is what an approver quotes.
 func (p *Plan) Digest() string { return p.row.Digest }
 
-// Applying reports whether the plan was approved and has not ended.
-func (p *Plan) Applying() bool { return p.row.Applying }
-
 // ApprovePlan adds a person's yes to a plan that waits; row is how it stands in
 // the transaction. It returns the status that the run must take. Pending may
 // mean that the plan was recorded anew, since the totals now make it ask more.
@@ -68,28 +65,6 @@ func (g *Gateway) ApprovePlan(ctx context.Context, tx *store.Tx, p Plan, row sto
 		return proviso.Pending, p.save(tx)
 	}
 	return p.release(tx, charges)
-}
-
-// reweigh applies the totals as they stand to every step. It reports whether
-// one is now denied or asks something new, and what the plan adds under each key.
-func (p *Plan) reweigh(tx *store.Tx) (changed bool, charges map[string]int64, err error) {
-	l := newLedger(func(key []byte, window time.Duration) (int64, error) {
-		usage, err := tx.Usage(key, window)
-		return usage.Used, err
-	})
-	p.Steps = slices.Clone(p.Steps)
-	for i, s := range p.Steps {
-		if len(s.Decision.Charges) == 0 {
-			continue
-		}
-		d, err := l.apply(s.Decision)
-		if err != nil {
-			return false, nil, err
-		}
-		changed = changed || d.Effect == policy.Deny || !policy.Covered(d.Asks, s.Decision.Asks)
-		p.Steps[i].Decision = d
-	}
-	return changed, l.planned, nil
 }
 
 // release reserves the limits of the whole plan, and lets its steps go.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"time"
 
 	"github.com/proviso/proviso"
 	"github.com/proviso/proviso/internal/audit"
@@ -126,100 +125,4 @@ func endPlan(tx *store.Tx, run store.Run, status proviso.Status, by *identity.Ca
 		return err
 	}
 	return errors.Join(tx.EndPlan(run.Seq), tx.MoveRun(run.Seq, status, record.Index))
-}
-
-func endIfLapsed(ctx context.Context, tx *store.Tx, run store.Run, plan store.Plan) (ended bool, err error) {
-	status, why, err := gateway.Lapsed(ctx, tx.Reader, plan, tx.Now)
-	if status == "" || err != nil {
-		return false, err
-	}
-	return true, endPlan(tx, run, status, nil, outcome{Error: unsent(status, why)})
-}
-
-// WatchPlans ends waiting plans as they lapse, until Close.
-func (r *Runner) WatchPlans() {
-	r.work.Go(func() {
-		tick := time.NewTicker(watchEvery)
-		defer tick.Stop()
-		for epoch, failing := int64(0), false; ; {
-			select {
-			case <-tick.C:
-			case <-r.background.Done():
-				return
-			}
-			err := r.sweepPlans(r.background, &epoch)
-			if err != nil && !failing && r.background.Err() == nil {
-				r.log.Error("plans that have lapsed cannot be ended", "error", err)
-			}
-			failing = err != nil
-		}
-	})
-}
-
-const watchEvery = 500 * time.Millisecond
-
-// sweepPlans ends the plans that have expired and, if the store's epoch has moved, those of the revoked.
-func (r *Runner) sweepPlans(ctx context.Context, epoch *int64) error {
-	head, err := r.store.Head(ctx)
-	if err != nil {
-		return err
-	}
-	by := r.store.Now()
-	if head.Epoch != *epoch {
-		by = store.Never
-	}
-	plans, err := r.store.WaitingPlans(ctx, by)
-	for i := 0; i < len(plans) && err == nil; i++ {
-		err = r.store.Write(ctx, func(tx *store.Tx) error {
-			run, errRun := tx.RunAt(ctx, plans[i].Run)
-			plan, err := tx.Plan(ctx, plans[i].Run)
-			if err = errors.Join(errRun, err); err == nil && plan.Waiting() {
-				_, err = endIfLapsed(ctx, tx, run, plan)
-			}
-			return err
-		})
-	}
-	if err == nil {
-		*epoch = head.Epoch
-	}
-	return err
-}
-
-// maxListed bounds the list of the plans that wait.
-const maxListed = 200
-
-// PendingPlans lists the oldest of the plans that wait for approval and that a person may see.
-func (r *Runner) PendingPlans(ctx context.Context, person *identity.Caller) ([]proviso.PendingPlan, error) {
-	if person.Person == nil {
-		return nil, problem.New(http.StatusForbidden, "forbidden", "This is for people, not for agents.")
-	}
-	plans, err := r.store.WaitingPlans(ctx, store.Never)
-	if err != nil {
-		return nil, err
-	}
-	pending := []proviso.PendingPlan{}
-	for _, plan := range plans {
-		if len(pending) == maxListed || !person.Holds(identity.Admin, identity.Auditor) && !person.Holds(plan.Reviewers...) {
-			continue
-		}
-		run, err := r.store.RunAt(ctx, plan.Run)
-		if err != nil {
-			return nil, err
-		}
-		pending = append(pending, proviso.PendingPlan{Run: run.ID, Agent: run.Agent, User: run.User, Steps: plan.Steps, CreatedAt: run.Created, ExpiresAt: plan.Expires})
-	}
-	return pending, nil
-}
-
-// addPlan gives a run's view its plan, if it has one.
-func (r *Runner) addPlan(ctx context.Context, caller *identity.Caller, row store.Run, run *proviso.Run) error {
-	p, err := gateway.LoadPlan(ctx, r.store.Reader, row)
-	if errors.Is(err, store.ErrNotFound) || errors.Is(err, audit.ErrErased) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	run.Digest = p.Digest()
-	run.Plan, err = p.View(ctx, r.store.Reader, caller.Person != nil)
-	return err
 }

@@ -32,6 +32,7 @@ const (
 	lease      = 10 * time.Second
 	sweepEvery = 100 * time.Millisecond
 	sweepPage  = 256
+	lapseEvery = 500 * time.Millisecond
 )
 
 // Options say where a runner reports to. Each may be nil.
@@ -69,7 +70,8 @@ func SandboxOptions(cfg config.Sandbox) sandbox.Options {
 	}}
 }
 
-// Start begins to resume the runs that can go on, those of an earlier process too.
+// Start begins to resume the runs that can go on, those of an earlier process
+// too, and to end the plans that lapse.
 func Start(ctx context.Context, g *gateway.Gateway, cfg config.Sandbox, opts Options) (*Runner, error) {
 	if !g.Store().Shared() { // so no replica can be holding them
 		if err := g.Store().Write(ctx, (*store.Tx).EndRunLeases); err != nil {
@@ -84,7 +86,9 @@ func Start(ctx context.Context, g *gateway.Gateway, cfg config.Sandbox, opts Opt
 	r.register(promauto.With(opts.Metrics))
 	r.background, r.stop = context.WithCancel(context.Background())
 	r.openPython(cfg)
-	r.work.Go(r.sweepUntilClosed)
+	r.every(sweepEvery, "runs cannot be resumed", r.sweep)
+	var epoch int64
+	r.every(lapseEvery, "plans that have lapsed cannot be ended", func(ctx context.Context) error { return r.sweepPlans(ctx, &epoch) })
 	return r, nil
 }
 
@@ -108,21 +112,24 @@ func (r *Runner) Close() {
 	}
 }
 
-func (r *Runner) sweepUntilClosed() {
-	tick := time.NewTicker(sweepEvery)
-	defer tick.Stop()
-	for failing := false; ; {
-		select {
-		case <-tick.C:
-		case <-r.background.Done():
-			return
+// every repeats a job until Close, and complains once for each spell of failures.
+func (r *Runner) every(interval time.Duration, complaint string, job func(context.Context) error) {
+	r.work.Go(func() {
+		tick := time.NewTicker(interval)
+		defer tick.Stop()
+		for failing := false; ; {
+			select {
+			case <-tick.C:
+			case <-r.background.Done():
+				return
+			}
+			err := job(r.background)
+			if err != nil && !failing && r.background.Err() == nil {
+				r.log.Error(complaint, "error", err)
+			}
+			failing = err != nil
 		}
-		err := r.sweep(r.background)
-		if err != nil && !failing && r.background.Err() == nil {
-			r.log.Error("runs cannot be resumed", "error", err)
-		}
-		failing = err != nil
-	}
+	})
 }
 
 // sweep takes the runs that can go on, as far as there is room here. Resuming

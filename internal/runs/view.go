@@ -107,3 +107,77 @@ func (r *Runner) view(ctx context.Context, caller *identity.Caller, row store.Ru
 	run.Result, run.Error, run.Logs = json.RawMessage(out.Result), out.Error, append(run.Logs, out.Logs...)
 	return run, nil
 }
+
+// maxListed bounds the list of the plans that wait.
+const maxListed = 200
+
+// PendingPlans lists the oldest of the plans that wait for approval and that a person may see.
+func (r *Runner) PendingPlans(ctx context.Context, person *identity.Caller) ([]proviso.PendingPlan, error) {
+	if person.Person == nil {
+		return nil, problem.New(http.StatusForbidden, "forbidden", "This is for people, not for agents.")
+	}
+	plans, err := r.store.WaitingPlans(ctx, store.Never)
+	if err != nil {
+		return nil, err
+	}
+	pending := []proviso.PendingPlan{}
+	for _, plan := range plans {
+		if len(pending) == maxListed || !person.Holds(identity.Admin, identity.Auditor) && !person.Holds(plan.Reviewers...) {
+			continue
+		}
+		run, err := r.store.RunAt(ctx, plan.Run)
+		if err != nil {
+			return nil, err
+		}
+		pending = append(pending, proviso.PendingPlan{Run: run.ID, Agent: run.Agent, User: run.User, Steps: plan.Steps, CreatedAt: run.Created, ExpiresAt: plan.Expires})
+	}
+	return pending, nil
+}
+
+// addPlan gives a run's view its plan, if it has one.
+func (r *Runner) addPlan(ctx context.Context, caller *identity.Caller, row store.Run, run *proviso.Run) error {
+	p, err := gateway.LoadPlan(ctx, r.store.Reader, row)
+	if errors.Is(err, store.ErrNotFound) || errors.Is(err, audit.ErrErased) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	run.Digest = p.Digest()
+	run.Plan, err = p.View(ctx, r.store.Reader, caller.Person != nil)
+	return err
+}
+
+// A Record is a run with its script and every call that it made, reads too.
+type Record struct {
+	*proviso.Run
+	Source string
+	Calls  []*store.Action
+	// Erased is true if its source and outcome were erased from the log.
+	Erased bool
+}
+
+// Record returns the record of a run that the caller may see.
+func (r *Runner) Record(ctx context.Context, caller *identity.Caller, id string) (*Record, error) {
+	run, err := r.Run(ctx, caller, id, 0)
+	if err != nil {
+		return nil, err
+	}
+	row, err := r.store.Run(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	first, err := r.store.Record(ctx, row.Seq)
+	if err != nil {
+		return nil, err
+	}
+	record := &Record{Run: run, Erased: first.Erased != 0}
+	if !record.Erased {
+		_, from, err := audit.ReadPayload[origin](first)
+		if err != nil {
+			return nil, err
+		}
+		record.Source = from.Code
+	}
+	record.Calls, err = r.store.RunActions(ctx, row)
+	return record, err
+}

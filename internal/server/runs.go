@@ -14,7 +14,6 @@ func startRuns(ctx context.Context, s *Server, cfg *config.Config) error {
 		return err
 	}
 	s.onClose(func(context.Context) error { runner.Close(); return nil })
-	runner.WatchPlans()
 	s.api.RouteRuns(runner)
 	s.mcp.Runs = runner
 	return nil
