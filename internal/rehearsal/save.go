@@ -3,7 +3,9 @@ package rehearsal
 import (
 	"bytes"
 	"fmt"
+	"strings"
 	"time"
+	"unicode"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -84,7 +86,11 @@ func readNode(dec *jsontext.Decoder) (*yaml.Node, error) {
 	node := &yaml.Node{Kind: yaml.SequenceNode}
 	switch token.Kind() {
 	case '"':
-		return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: token.String()}, nil
+		node = &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: token.String()}
+		if strings.ContainsFunc(node.Value, func(r rune) bool { return !unicode.IsPrint(r) }) {
+			node.Style = yaml.DoubleQuotedStyle // the encoder writes blocks that its own parser refuses
+		}
+		return node, nil
 	case '{':
 		node.Kind = yaml.MappingNode
 	case '[':
