@@ -40,7 +40,7 @@ func (t *table) next(ctx context.Context) (a *store.Action, err error) {
 // entry takes the next entry of the log.
 func (t *table) entry(ctx context.Context, e Entry) error {
 	if e.Action == "" || t.fault != nil {
-		return nil
+		return nil //nolint:nilerr // end reports the fault
 	}
 	if e.Previous == 0 {
 		switch a, err := t.next(ctx); {

@@ -26,10 +26,11 @@ func TestWritesWaitForTheFirstCheck(t *testing.T) {
 			asked.Store(true)
 			w.WriteHeader(http.StatusServiceUnavailable)
 		}))
-		cfg := &config.Config{Exports: map[string]*config.Export{
+		cfg := new(config.Config)
+		cfg.Exports = map[string]*config.Export{
 			"near": {Folder: t.TempDir(), Every: time.Hour},
 			"far":  {Bucket: "s3://audit?endpoint=" + down.URL, AccessKeyID: "id", SecretAccessKey: "secret", Every: time.Hour, Optional: optional},
-		}}
+		}
 		w := StartWatch(t.Context(), cfg, s, func(why error) {
 			if halted.Store(&why); why == nil && !asked.Load() {
 				early.Store(true)

@@ -309,7 +309,10 @@ def execute(run: Run, source: str, plan: bool) -> Json:
     source = source.removeprefix("\ufeff")
     if fenced := re.fullmatch(r"(\s*)```\w*(\r?\n.*)```\s*", source, re.DOTALL):
         source = fenced[1] + fenced[2]  # every line keeps its number
-    program = ast.fix_missing_locations(Looks().visit(ast.parse(source, SCRIPT))) if plan else source
+    program: str | ast.Module = source
+    if plan:
+        program = ast.parse(source, SCRIPT)
+        ast.fix_missing_locations(Looks().visit(program))  # in place
     try:
         exec(compile(program, SCRIPT, "exec"), vars(script))
     except SystemExit as leaving:
