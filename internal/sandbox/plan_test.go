@@ -27,6 +27,7 @@ func TestAPlaceholderThatIsPassedOnIsStillNeverGuessedAt(t *testing.T) {
 		`(x => x)(id) ? 1 : 2`, `try { if (id) {} } catch {}`, `id in {}`, `({a: 1})[id]`, `Object.hasOwn(draft, "a")`,
 		"`${id}` === 'a'", `String(id).startsWith("a")`, `/a/.test(id)`, `Boolean(id)`, `[id].filter(Boolean)`, `[id].some(x => x)`,
 		`["a"].includes(id)`, `[id].includes("a")`, `new Set().has(id)`, `Array.isArray(id)`, `Number.isInteger(id)`, `id > 1`,
+		`parseFloat(id) > 1`, `Number.parseInt(id)`, `String(id).match(/a/)`, `"a".search(id)`,
 	} {
 		source := "const draft = await api.create(), id = draft.id;\n" + look + ";\nawait api.send({id})"
 		if e := mustRun(t, shared(), planned(source)).Error; e == nil || e.Code != "placeholder_needed" || e.Line != 2 {
@@ -55,6 +56,7 @@ func TestWatchingForLooksChangesNoValue(t *testing.T) {
 		`[!function () { return 0 }(), 1 === function () { return 1 }(), !await async function () { return 1 }(), !class {}, !await !1, !{}.a, !new class {}]`,
 		`function* g() { const a = (yield) ? 1 : 2; yield a === 1 } const it = g(); it.next(); [it.next(1).value, ...[1] ?? [], null?.[0]?.(1) ?? 3]`,
 		"const créé = {\n// it's a comment\na: new Map() && 1}, 𠮷 = 2; [créé.a === 1, `${𠮷 ? 'x' : ''}`, String.raw`\\n` === 'n']",
+		`[parseInt("ff", 16), ["1.5"].map(Number.parseFloat), "ab".match(/b/).index, [..."aa".matchAll(/a/g)].length]`,
 		`[[0, 1].filter(Boolean), [NaN].includes(NaN), "ab".indexOf("b", 1), new Boolean(0) instanceof Boolean, [1].find(function (x) { return x === this.n }, {n: 1})]`,
 	} {
 		source = "await api.create();\n" + source

@@ -40,18 +40,18 @@
     for (const name of names.split(" ")) owner[name] = wrap(owner[name]);
   };
 
-  /** Watches the built-ins that test a value without asking it anything. */
+  /** Watches the built-ins that test a value without asking it anything, or only for its text. */
   const watchBuiltIns = (): void => {
     const testing = (original: Method): Method =>
       new Proxy(original, {
         apply: (_, self: unknown, args: unknown[]) => ([self, args].flat().forEach($look), original.apply(self, args)),
       });
-    replace(globalThis, "Boolean", testing);
+    replace(globalThis, "Boolean parseInt parseFloat", testing);
     replace(Object, "is", testing);
     replace(Array, "isArray", testing);
-    replace(Number, "isFinite isInteger isNaN isSafeInteger", testing);
+    replace(Number, "isFinite isInteger isNaN isSafeInteger parseInt parseFloat", testing);
     replace(Array.prototype, "includes indexOf lastIndexOf", testing);
-    replace(String.prototype, "includes indexOf startsWith endsWith", testing);
+    replace(String.prototype, "includes indexOf lastIndexOf startsWith endsWith match matchAll search", testing);
     replace(RegExp.prototype, "test", testing);
     replace(Set.prototype, "has", testing);
     replace(Map.prototype, "has get", testing);
