@@ -1,13 +1,10 @@
 package cli
 
 import (
-	"bufio"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 
@@ -99,14 +96,11 @@ func describeAsks(t *table, asks []proviso.Ask) {
 }
 
 func approveCommand(a *app) *cobra.Command {
-	var digest, comment string
-	var yes bool
+	var c consent
 	cmd := &cobra.Command{Use: "approve ID", Short: "Show a pending action and, on your yes, approve what was shown", Args: takes(1, 1)}
-	cmd.Flags().StringVar(&digest, "digest", "", "the digest of the action as you saw it; nothing is asked")
-	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "approve the action as it stands, without asking")
-	cmd.Flags().StringVar(&comment, "comment", "", "kept in the log")
+	c.flags(cmd)
 	return a.withClient(cmd, func(ctx context.Context, r remote, args []string) error {
-		if digest == "" {
+		if c.digest == "" {
 			action, err := r.Action(ctx, args[0])
 			if err != nil {
 				return err
@@ -114,34 +108,16 @@ func approveCommand(a *app) *cobra.Command {
 			if action.Status != proviso.Pending {
 				return fmt.Errorf("the action is %s: only a pending one can be approved", action.Status)
 			}
-			if err := printTable(os.Stderr, func(t *table) { describe(t, action) }); err != nil {
+			if err := c.ask(ctx, "Approve?", action.Digest, func(t *table) { describe(t, action) }); err != nil {
 				return err
 			}
-			if digest = action.Digest; !yes && !confirmed(ctx, "Approve?") {
-				return errors.New("not approved; to approve without being asked, give --digest " + digest)
-			}
 		}
-		action, err := r.Approve(ctx, args[0], digest, comment)
+		action, err := r.Approve(ctx, args[0], c.digest, c.comment)
 		if err := a.showAction(action, err); err != nil || action.Status == proviso.Pending { // it waits for others
 			return err
 		}
 		return unlessSucceeded(action)
 	})
-}
-
-func confirmed(ctx context.Context, question string) bool {
-	fmt.Fprintf(os.Stderr, "\n%s [y/N] ", question)
-	answer := make(chan string, 1)
-	go func() {
-		line, _ := bufio.NewReader(os.Stdin).ReadString('\n')
-		answer <- strings.ToLower(strings.TrimSpace(line))
-	}()
-	select {
-	case line := <-answer:
-		return line == "y" || line == "yes"
-	case <-ctx.Done():
-		return false
-	}
 }
 
 func rejectCommand(a *app) *cobra.Command {

@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -54,29 +52,6 @@ func (r remote) planned(ctx context.Context, id string) (*proviso.Run, error) {
 	return run, err
 }
 
-// consent holds the flags of a command that shows something and acts on a yes.
-type consent struct {
-	digest, comment string
-	yes             bool
-}
-
-func (c *consent) flags(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&c.digest, "digest", "", "the digest of what you saw; nothing is asked")
-	cmd.Flags().BoolVarP(&c.yes, "yes", "y", false, "go ahead with it as it stands, without asking")
-	cmd.Flags().StringVar(&c.comment, "comment", "", "kept in the log")
-}
-
-// ask shows a plan, and takes its digest if the person says yes.
-func (c *consent) ask(ctx context.Context, question, digest string, plan *proviso.Plan) error {
-	if err := printPlan(os.Stderr, plan); err != nil {
-		return err
-	}
-	if c.digest = digest; !c.yes && !confirmed(ctx, question) {
-		return errors.New("nothing was done; to go ahead without being asked, give --digest " + digest)
-	}
-	return nil
-}
-
 func planApproveCommand(a *app) *cobra.Command {
 	var c consent
 	cmd := &cobra.Command{Use: "approve ID", Short: "Show a plan and, on your yes, approve and apply what was shown", Long: runExitCodes, Args: takes(1, 1)}
@@ -90,7 +65,8 @@ func planApproveCommand(a *app) *cobra.Command {
 			if run.Plan.ExpiresAt.IsZero() {
 				return fmt.Errorf("the run is %s, and its plan does not wait for approval", run.Status)
 			}
-			if err := c.ask(ctx, fmt.Sprintf("Apply these %d steps for %s?", len(run.Plan.Steps), run.Agent), run.Digest, run.Plan); err != nil {
+			question := fmt.Sprintf("Apply these %d steps for %s?", len(run.Plan.Steps), run.Agent)
+			if err := c.ask(ctx, question, run.Digest, func(t *table) { describePlan(t, run.Plan) }); err != nil {
 				return err
 			}
 		}
@@ -109,44 +85,6 @@ func planRejectCommand(a *app) *cobra.Command {
 			return err
 		}
 		return a.showPlan(run)
-	})
-}
-
-// undoCommand takes an action or a run, wherever it is found.
-func undoCommand(a *app) *cobra.Command {
-	var c consent
-	cmd := &cobra.Command{Use: "undo ID", Short: "Preview the writes that reverse an action or a run and, on your yes, make them", Args: takes(1, 1)}
-	c.flags(cmd)
-	only := cmd.Flags().Bool("preview", false, "show what it would do, and stop")
-	return a.withClient(cmd, func(ctx context.Context, r remote, args []string) error {
-		id, previewOf := args[0], r.PreviewUndo
-		ofRun := strings.HasPrefix(id, "run_")
-		if ofRun {
-			previewOf = r.PreviewUndoRun
-		}
-		if c.digest == "" || *only {
-			preview, err := previewOf(ctx, id)
-			switch {
-			case err != nil:
-				return err
-			case *only:
-				return a.show(preview, func(t *table) { describePlan(t, &preview.Plan); t.field("digest", preview.Digest) })
-			case len(preview.Steps) == 0:
-				return errors.Join(printPlan(os.Stderr, &preview.Plan), errors.New("nothing can be undone"))
-			}
-			if err := c.ask(ctx, "Undo?", preview.Digest, &preview.Plan); err != nil {
-				return err
-			}
-		}
-		if ofRun {
-			run, err := r.UndoRun(ctx, id, c.digest, c.comment)
-			return a.followPlan(ctx, r, run, err)
-		}
-		action, err := r.Undo(ctx, id, c.digest, c.comment)
-		if err := a.showAction(action, err); err != nil {
-			return err
-		}
-		return unlessSucceeded(action)
 	})
 }
 
@@ -181,10 +119,6 @@ func (a *app) showPlan(run *proviso.Run) error {
 		t.row()
 		describePlan(t, run.Plan)
 	})
-}
-
-func printPlan(to io.Writer, p *proviso.Plan) error {
-	return printTable(to, func(t *table) { describePlan(t, p) })
 }
 
 // describePlan ends with what matters most, which is then still on the screen.

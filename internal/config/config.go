@@ -9,7 +9,7 @@
 //	enum:"a,b"        the values allowed, also for the items of a list or map
 //	path:"true"       a path, made absolute from the folder of the file that gives it
 //	env:"all"         ${VAR} is expanded here and below, and must be set for UseAll;
-//	                  likewise "store" for UseStore and "key" for UseKey
+//	                  likewise "store", "key" and "exports" for the narrower uses
 //
 // A field may be a string, bool, integer, float, time.Duration, Bytes or
 // jsontext.Value (any YAML), or a struct, pointer, slice or map of those.
@@ -31,11 +31,12 @@ import (
 // only there; elsewhere its key is left empty.
 type Use int
 
-// The uses. UseAll includes the other two.
+// The uses. UseAll includes the others.
 const (
-	UseStore Use = 1 << iota // data, database
-	UseKey                   // signing_key
-	UseAll                   // every section
+	UseStore   Use = 1 << iota // data, database
+	UseKey                     // signing_key
+	UseExports                 // exports
+	UseAll                     // every section
 )
 
 // The modes. A capability cannot be ModeReadOnly, nor the gateway ModeOff.

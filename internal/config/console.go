@@ -2,22 +2,13 @@ package config
 
 import (
 	"cmp"
-	"encoding/base64"
 	"net"
-	"net/mail"
 	"net/url"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/proviso/proviso/internal/schema"
 )
-
-// ConsoleSettings are the top-level keys for the console and notifications.
-type ConsoleSettings struct {
-	Console       Console             `json:"console" doc:"The web console."`
-	Notifications map[string]*Channel `json:"notifications" doc:"Where to tell people that something needs them, by a name of your choice."`
-}
 
 // Console says where people reach the console, and how they sign in.
 type Console struct {
@@ -31,65 +22,6 @@ type Console struct {
 type SignIn struct {
 	ClientSecret string   `json:"client_secret" doc:"Leave it out for a public client."`
 	Scopes       []string `json:"scopes" doc:"Asked for beside openid, such as [profile, groups]."`
-}
-
-// The events that a channel can be told of.
-const (
-	EventPending = "pending"
-	EventUnknown = "unknown"
-	EventLimit   = "limit"
-)
-
-// A Channel is one destination of notifications.
-type Channel struct {
-	Webhook *Webhook `json:"webhook" doc:"Post JSON, signed as Standard Webhooks describes."`
-	Slack   *Slack   `json:"slack" doc:"Post to a Slack channel."`
-	Email   *Email   `json:"email" doc:"Send mail."`
-
-	Events    []string `json:"events" enum:"pending,unknown,limit" doc:"What to tell of. Default: all three."`
-	Roles     []string `json:"roles" doc:"Tell only of the pending actions that ask one of these roles. Default: of all."`
-	Limits    []string `json:"limits" doc:"The limits to watch, by name. Default: those with over: deny."`
-	Threshold float64  `json:"threshold" doc:"The share of a limit from which it is nearly spent. Default: 0.8."`
-}
-
-// Webhook is a receiver of signed JSON.
-type Webhook struct {
-	URL    string `json:"url" required:"true" doc:"Where to post."`
-	Secret string `json:"secret" required:"true" doc:"whsec_ and the base64 of 24 to 64 random bytes."`
-}
-
-// Key is the secret's bytes, or nil if it is malformed.
-func (w *Webhook) Key() []byte {
-	key, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(w.Secret, "whsec_"))
-	if err != nil || len(key) < 24 || len(key) > 64 {
-		return nil
-	}
-	return key
-}
-
-// Slack is an incoming webhook.
-type Slack struct {
-	URL string `json:"url" required:"true" doc:"The URL of an incoming webhook."`
-}
-
-// Email is a mail server and whom to write to.
-type Email struct {
-	Server   string   `json:"server" required:"true" doc:"smtp://HOST:587, which must offer STARTTLS unless it is on loopback, or smtps://HOST:465."`
-	Username string   `json:"username" doc:"Leave it out if the server wants none."`
-	Password string   `json:"password" doc:"The password for username."`
-	From     string   `json:"from" required:"true" doc:"The sender's address."`
-	To       []string `json:"to" required:"true" doc:"The recipients' addresses."`
-}
-
-// checkConsole repeats no URL or secret in its messages.
-func (s *ConsoleSettings) checkConsole(c *Config, at Place) {
-	s.Console.check(c, at.Key("console"))
-	checkEach(c, s.Notifications, at.Key("notifications"))
-	host, port, _ := net.SplitHostPort(c.Listen)
-	vague := host == "" || port == "0" || net.ParseIP(host).IsUnspecified()
-	if vague && s.Console.URL == "" && len(s.Notifications)+len(s.Console.SignIn) > 0 {
-		at.Key("console").Key("url").Errorf("links need the URL at which people reach the gateway, and listen does not tell it; set console.url")
-	}
 }
 
 // ConsoleURL is where people reach the console.
@@ -108,6 +40,11 @@ func (s *Console) check(c *Config, at Place) {
 	if s.Session = cmp.Or(s.Session, 8*time.Hour); s.Session < time.Minute || s.Session > 30*24*time.Hour {
 		at.Key("session").Errorf("expected a duration from 1m to 30d")
 	}
+	host, port, _ := net.SplitHostPort(c.Listen)
+	vague := host == "" || port == "0" || net.ParseIP(host).IsUnspecified()
+	if vague && s.URL == "" && len(c.Notifications)+len(s.SignIn) > 0 {
+		at.Key("url").Errorf("links need the URL at which people reach the gateway, and listen does not tell it; set console.url")
+	}
 	checkEach(c, s.SignIn, at.Key("sign_in"))
 }
 
@@ -116,69 +53,5 @@ func (*SignIn) check(c *Config, at Place) {
 		at.Errorf("there is no issuer %s; %s", schema.Quote(at.Name()), schema.Suggest(at.Name(), schema.Keys(c.Issuers)))
 	} else if issuer.ApproverAudience == "" {
 		at.Errorf("this issuer has no approver_audience; set that to the console's client id")
-	}
-}
-
-func (n *Channel) check(c *Config, at Place) {
-	kinds := 0
-	checkURL := func(kind, address string) {
-		if kinds++; !isWebURL(address) {
-			at.Key(kind).Key("url").Errorf("expected an https:// URL")
-		}
-	}
-	if w := n.Webhook; w != nil {
-		if checkURL("webhook", w.URL); w.Key() == nil {
-			at.Key("webhook").Key("secret").Errorf("expected whsec_ and the base64 of 24 to 64 bytes; make one with: echo whsec_$(openssl rand -base64 32)")
-		}
-	}
-	if n.Slack != nil {
-		checkURL("slack", n.Slack.URL)
-	}
-	if n.Email != nil {
-		kinds++
-		n.Email.check(at.Key("email"))
-	}
-	if kinds != 1 {
-		at.Errorf("give exactly one of webhook, slack and email")
-	}
-	if n.Events == nil {
-		n.Events = []string{EventPending, EventUnknown, EventLimit}
-	}
-	if n.Threshold = cmp.Or(n.Threshold, 0.8); n.Threshold < 0 || n.Threshold > 1 {
-		at.Key("threshold").Errorf("expected a share, above 0 and up to 1, such as 0.8")
-	}
-	n.checkLimits(c, at.Key("limits"))
-}
-
-func (n *Channel) checkLimits(c *Config, at Place) {
-	var names []string
-	for _, capability := range c.Capabilities {
-		for _, limit := range capability.Limits {
-			names = append(names, limit.Name)
-		}
-	}
-	slices.Sort(names)
-	for i, name := range n.Limits {
-		if !slices.Contains(names, name) {
-			at.Index(i).Errorf("there is no limit %s; %s", schema.Quote(name), schema.Suggest(name, slices.Compact(slices.Clone(names))))
-		}
-	}
-}
-
-func (e *Email) check(at Place) {
-	if u, err := url.Parse(e.Server); err != nil || u.Scheme != "smtp" && u.Scheme != "smtps" || u.Port() == "" || u.User != nil {
-		at.Key("server").Errorf("expected smtp://HOST:587 or smtps://HOST:465; credentials go under username and password")
-	}
-	checkAddress := func(address string, at Place) {
-		if _, err := mail.ParseAddress(address); err != nil {
-			at.Errorf("expected one mail address, such as ops@example.com")
-		}
-	}
-	checkAddress(e.From, at.Key("from"))
-	for i, address := range e.To {
-		checkAddress(address, at.Key("to").Index(i))
-	}
-	if len(e.To) == 0 {
-		at.Key("to").Errorf("list at least one address")
 	}
 }

@@ -37,7 +37,7 @@ type layout struct {
 
 var (
 	layouts sync.Map // by reflect.Type
-	uses    = map[string]Use{"store": UseStore, "key": UseKey, "all": UseAll}
+	uses    = map[string]Use{"store": UseStore, "key": UseKey, "exports": UseExports, "all": UseAll}
 )
 
 func layoutOf(t reflect.Type) *layout {

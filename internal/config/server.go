@@ -13,8 +13,11 @@ type Server struct {
 	Tracing  *Tracing      `json:"tracing" doc:"Export OpenTelemetry traces. Off unless given."`
 	Requests Requests      `json:"requests" doc:"What one agent may ask of the gateway."`
 	Drain    time.Duration `json:"drain" doc:"How long a shutdown waits for requests under way. Default: 30s."`
-	ConsoleSettings
-	EvidenceSettings
+
+	Console       Console               `json:"console" doc:"The web console."`
+	Notifications map[string]*Channel   `json:"notifications" doc:"Where to tell people that something needs them, by a name of your choice."`
+	Exports       map[string]*Export    `json:"exports" env:"exports" doc:"Places out of the database's reach, to which the log is copied as it grows."`
+	Reconcile     map[string]*Reconcile `json:"reconcile" doc:"Comparisons of a target's own records with the log."`
 }
 
 // TLS names the gateway's certificate.
@@ -44,8 +47,10 @@ type Requests struct {
 }
 
 func (s *Server) check(cfg *Config, at Place) {
-	s.checkConsole(cfg, at)
-	s.checkEvidence(cfg, at)
+	s.Console.check(cfg, at.Key("console"))
+	checkEach(cfg, s.Notifications, at.Key("notifications"))
+	checkEach(cfg, s.Exports, at.Key("exports"))
+	checkEach(cfg, s.Reconcile, at.Key("reconcile"))
 	s.Drain = cmp.Or(s.Drain, 30*time.Second)
 	r := &s.Requests
 	r.PerSecond, r.Concurrent, r.Pending = cmp.Or(r.PerSecond, 10_000), cmp.Or(r.Concurrent, 512), cmp.Or(r.Pending, 1000)
