@@ -4,7 +4,8 @@ package examples
 
 import "embed"
 
-// Files has one folder for each example.
+// Files has one folder for each example. The patterns leave out the keys and
+// the data folder that running an example leaves beside it.
 //
-//go:embed */*
+//go:embed */*.yaml */*.sql */*.ts */*.py rollout/flags
 var Files embed.FS
