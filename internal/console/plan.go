@@ -1,11 +1,14 @@
 package console
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/proviso/proviso"
 	"github.com/proviso/proviso/internal/identity"
@@ -34,11 +37,19 @@ var stepFilters = []stepFilter{
 	{Name: "final", Label: "Cannot be undone", keeps: func(s proviso.PlanStep) bool { return !s.Review.Reversible }},
 }
 
+// A stepRow is a step as a plan's page shows it.
+type stepRow struct{ proviso.PlanStep }
+
+// Headline marks all that repeats the input, since a step comes without its facts.
+func (s stepRow) Headline() []phrase {
+	return attribute(cmp.Or(s.Review.Summary, s.Capability), jsontext.Value(s.Input), nil)
+}
+
 // A planSheet is a plan with one page of its steps.
 type planSheet struct {
 	*proviso.Plan
 	Filters     []stepFilter
-	Shown       []proviso.PlanStep
+	Shown       []stepRow
 	Later       string
 	Fullest     []proviso.LimitTotal
 	OtherLimits int
@@ -56,8 +67,11 @@ func newPlanSheet(v *visit, path string, p *proviso.Plan) planSheet {
 			sheet.Filters = append(sheet.Filters, f)
 		}
 	}
-	var next string
-	if sheet.Shown, next = pageOf(v, chosen, stepsPage); next != "" {
+	shown, next := pageOf(v, chosen, stepsPage)
+	for _, step := range shown {
+		sheet.Shown = append(sheet.Shown, stepRow{step})
+	}
+	if next != "" {
 		sheet.Later = link(path, nil, "only", v.Form.Get("only"), "skip", next)
 	}
 	return sheet

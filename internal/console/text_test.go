@@ -2,12 +2,14 @@ package console
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/proviso/proviso"
 	"github.com/proviso/proviso/internal/policy"
 )
 
@@ -35,6 +37,18 @@ func TestAgentsWordsAreFoundInASummary(t *testing.T) {
 			marked.WriteString(p.Text)
 		}
 		same(t, marked.String(), c[2])
+	}
+}
+
+func TestAgentsWordsAreMarkedInAPlansSteps(t *testing.T) {
+	step := proviso.PlanStep{Input: []byte(`{"why": "cleared by finance"}`), Review: &proviso.StepReview{Summary: "Refund: cleared by finance"}}
+	sheet := newPlanSheet(&visit{Request: new(http.Request)}, "/", &proviso.Plan{Steps: []proviso.PlanStep{step}})
+	var html strings.Builder
+	if err := pages()["plan"].ExecuteTemplate(&html, "plan-steps", sheet); err != nil {
+		t.Fatal(err)
+	}
+	if !strings.Contains(html.String(), `<bdi>Refund: </bdi><q class="unverified" title="Written by the agent, unverified">cleared by finance</q>`) {
+		t.Errorf("nothing is marked in %s", html.String())
 	}
 }
 
