@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"net"
 	"os"
 	"strings"
 
@@ -55,7 +57,11 @@ func (a *app) withClient(cmd *cobra.Command, run func(ctx context.Context, r rem
 		if err != nil {
 			return err
 		}
-		return run(cmd.Context(), remote{client, strings.TrimRight(url, "/")}, args)
+		err = run(cmd.Context(), remote{client, strings.TrimRight(url, "/")}, args)
+		if failed, ok := errors.AsType[*net.OpError](err); ok && failed.Op == "dial" {
+			return fmt.Errorf("%w; if no gateway runs at %s, start one with `proviso serve`, or give --url", err, url)
+		}
+		return err
 	}
 	return cmd
 }
