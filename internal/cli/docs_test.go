@@ -104,7 +104,8 @@ func TestTheManualsProseNamesRealCommandsAndFlags(t *testing.T) {
 	ofBenchmarks := []string{"policy", "postgres", "rounds", "seed"}
 	inManual(t, "`--([a-z][\\w-]*)", func(page, name string) {
 		known := slices.ContainsFunc(commands, func(cmd *cobra.Command) bool { return cmd.Flag(name) != nil })
-		if !known && !(slices.Contains(ofBenchmarks, name) && strings.Contains(read(t, page), "./bench")) {
+		ofBenchmark := slices.Contains(ofBenchmarks, name) && strings.Contains(read(t, page), "./bench")
+		if !known && !ofBenchmark {
 			t.Errorf("%s: no command has --%s", page, name)
 		}
 	})
