@@ -1,5 +1,5 @@
 # SoftHSM and a Vault dev server, for keys by URI. Tests start their own.
-apt_install softhsm2 opensc gcc
+apt_install softhsm2 opensc
 if [ ! -x "$CI_TOOLS/vault/bin/vault" ]; then
   micromamba create -y -q -p "$CI_TOOLS/vault" -c conda-forge vault
 fi

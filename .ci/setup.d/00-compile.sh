@@ -1,0 +1,4 @@
+# Compiling takes minutes, so it begins while the rest is installed.
+apt_install gcc
+go build -race ./... &
+compiling=$!
