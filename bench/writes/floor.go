@@ -7,6 +7,8 @@ import (
 	"errors"
 	"path/filepath"
 	"time"
+
+	"modernc.org/sqlite"
 )
 
 // A floor does the least that any gateway with these promises must: it verifies
@@ -17,6 +19,7 @@ type floor struct {
 }
 
 func newFloor(ctx context.Context, dir string) (f floor, err error) {
+	_, _ = sqlite.Fdatasync(true) // as the store does
 	if f.db, err = sql.Open("sqlite", filepath.Join(dir, "floor.db")+"?_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=fullfsync(ON)"); err != nil {
 		return f, err
 	}

@@ -130,6 +130,13 @@ func fromRow(row *store.Action) (*action, error) {
 // current reads the action again. It leaves a as it was, so a transaction that
 // changes the copy is safe to repeat.
 func (a *action) current(ctx context.Context, r store.Reader) (*action, error) {
+	// While it is first sent, only its due time can change without a log entry.
+	if a.Status == proviso.Sending {
+		if same, err := r.Unchanged(ctx, &a.Action); same || err != nil {
+			now := *a
+			return &now, err
+		}
+	}
 	now, err := findAction(ctx, r, a.ID)
 	if err == nil && now.Decision == a.Decision {
 		now.grounds = a.grounds

@@ -37,14 +37,14 @@ func (w *work) checkResource(ctx context.Context, r store.Reader) error {
 	if w.resource() == "" {
 		return nil
 	}
-	last, err := r.LastWrite(ctx, store.Key(w.resource()))
+	status, latest, err := r.LastWrite(ctx, store.Key(w.resource()))
 	switch {
-	case last == nil || err != nil:
+	case status == "" || err != nil:
 		return err
-	case last.Status == proviso.Unknown:
+	case status == proviso.Unknown:
 		return problem.New(http.StatusServiceUnavailable, "resource_blocked",
 			"An earlier write to the same resource has an unknown outcome, so nothing was done. Try again once it is resolved.")
-	case last.Status == proviso.Sending || last.Latest >= w.since:
+	case status == proviso.Sending || latest >= w.since:
 		return errStale
 	}
 	return nil
@@ -54,11 +54,11 @@ func (w *work) checkResource(ctx context.Context, r store.Reader) error {
 // the way may be another replica's, so it polls.
 func (w *work) awaitResource(ctx context.Context, patience time.Time) error {
 	for pause := time.Millisecond; time.Now().Before(patience); pause = min(2*pause, 50*time.Millisecond) {
-		last, err := w.g.store.LastWrite(ctx, store.Key(w.resource()))
+		status, _, err := w.g.store.LastWrite(ctx, store.Key(w.resource()))
 		if err != nil {
 			return err
 		}
-		if last == nil || last.Status != proviso.Sending {
+		if status != proviso.Sending {
 			_, err := w.g.store.Head(ctx)
 			return err
 		}

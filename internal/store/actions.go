@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"time"
 
@@ -83,10 +84,20 @@ func (r Reader) Action(ctx context.Context, id string) (*Action, error) {
 	return scanAction(r.row(ctx, selectActions+" WHERE id = ?", id))
 }
 
-// LastWrite returns the latest action released on a resource, or nil. Writes to
-// a resource go one at a time, so no earlier one can be open.
-func (r Reader) LastWrite(ctx context.Context, resource []byte) (*Action, error) {
-	return optional(scanAction(r.row(ctx, selectActions+" WHERE resource = ? AND sent > 0 ORDER BY sent DESC LIMIT 1", resource)))
+// LastWrite returns the status and last log entry of the latest action released
+// on a resource, or zeros. Writes to a resource go one at a time, so no earlier
+// one can be open.
+func (r Reader) LastWrite(ctx context.Context, resource []byte) (status proviso.Status, latest int64, err error) {
+	err = r.row(ctx, "SELECT status, latest FROM actions WHERE resource = ? AND sent > 0 ORDER BY sent DESC LIMIT 1", resource).Scan(&status, &latest)
+	if errors.Is(err, ErrNotFound) {
+		err = nil
+	}
+	return status, latest, err
+}
+
+// Unchanged reports whether an action is stored, with no log entry after a.Latest.
+func (r Reader) Unchanged(ctx context.Context, a *Action) (bool, error) {
+	return optional(column[bool](r.row(ctx, "SELECT id = ? AND latest = ? FROM actions WHERE seq = ?", a.ID, a.Latest, a.Seq)))
 }
 
 // Due returns up to limit open actions that need attention by the time given,

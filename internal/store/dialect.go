@@ -81,6 +81,8 @@ func openSQLite(opts Options) (*sql.DB, error) {
 	if err != nil {
 		return nil, err
 	}
+	// As durable as fsync, which also waits for the file's timestamps. macOS and Windows have no such choice.
+	_, _ = driver.Fdatasync(true)
 	dsn := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: url.Values{"_pragma": {
 		"busy_timeout(10000)", "journal_mode(WAL)", "synchronous(FULL)", "fullfsync(ON)",
 	}}.Encode()}

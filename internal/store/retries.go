@@ -45,6 +45,11 @@ type DuplicateQuery struct {
 // made or met yet, so that the rerun of a script walks through the first run's
 // actions in order; for that, a run's own later writes do not make them lapse.
 func (r Reader) Duplicate(ctx context.Context, q DuplicateQuery) (*Action, error) {
+	// Most requests are new, and this is the cheapest way to learn it.
+	seen, err := optional(column[bool](r.row(ctx, "SELECT true FROM actions WHERE duplicate = ? LIMIT 1", q.Key)))
+	if !seen {
+		return nil, err
+	}
 	const (
 		live = selectActions + " a WHERE duplicate = ? AND closed > ? AND seq > ?" +
 			" AND status IN ('pending', 'sending', 'unknown', 'succeeded')"
