@@ -17,7 +17,6 @@ import (
 	"github.com/proviso/proviso/internal/identity"
 	"github.com/proviso/proviso/internal/policy"
 	"github.com/proviso/proviso/internal/problem"
-	"github.com/proviso/proviso/internal/schema"
 	"github.com/proviso/proviso/internal/store"
 	"github.com/proviso/proviso/internal/upstream"
 )
@@ -140,30 +139,4 @@ func (w *work) newAction(tx *store.Tx) *action {
 		},
 		state: state{Write: w.capability.Write, Credentials: w.caller.Credentials},
 	}
-}
-
-func (w *work) noSuchCapability(name string) error {
-	var names []string
-	for _, c := range w.usable(w.caller) {
-		names = append(names, c.Name)
-	}
-	hint := "GET /v1/capabilities lists those that you may use."
-	if nearest := schema.Nearest(name, names); nearest != "" {
-		hint = fmt.Sprintf("Did you mean %q?", nearest)
-	}
-	return problem.New(http.StatusNotFound, "unknown_capability", "There is no capability %.200q. %s", name, hint)
-}
-
-// Capabilities lists what a caller may use, by name.
-func (g *Gateway) Capabilities(caller *identity.Caller) []*policy.Capability {
-	return g.setup.Load().usable(caller)
-}
-
-func (s *setup) usable(caller *identity.Caller) (usable []*policy.Capability) {
-	for _, c := range s.Policy.Granted(caller.Agent.ID) {
-		if c.UsableBy(caller.User) {
-			usable = append(usable, c)
-		}
-	}
-	return usable
 }

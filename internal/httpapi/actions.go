@@ -2,7 +2,6 @@ package httpapi
 
 import (
 	"context"
-	stdjson "encoding/json"
 	"net/http"
 	"net/url"
 	"slices"
@@ -180,14 +179,7 @@ func (a *API) listActions(w http.ResponseWriter, r *http.Request, caller *identi
 func (a *API) listCapabilities(w http.ResponseWriter, _ *http.Request, caller *identity.Caller, _ []byte) error {
 	var list []proviso.Capability
 	for _, c := range a.gateway.Capabilities(caller) {
-		kind := "read"
-		if c.Write {
-			kind = "write"
-		}
-		list = append(list, proviso.Capability{
-			Name: c.Name, Description: c.Description, Kind: kind,
-			Input: stdjson.RawMessage(c.InputSchema), Output: stdjson.RawMessage(c.OutputSchema),
-		})
+		list = append(list, gateway.Describe(c))
 	}
 	return reply(w, http.StatusOK, map[string]any{"capabilities": list})
 }

@@ -1,11 +1,10 @@
 package runs
 
 import (
-	"encoding/json"
 	"sync"
 
-	"github.com/proviso/proviso"
 	"github.com/proviso/proviso/internal/catalog"
+	"github.com/proviso/proviso/internal/gateway"
 	"github.com/proviso/proviso/internal/identity"
 	"github.com/proviso/proviso/internal/policy"
 )
@@ -33,21 +32,12 @@ func (r *Runner) entries(caller *identity.Caller) (entries []*catalog.Entry) {
 	for _, c := range r.gateway.Capabilities(caller) {
 		entry, ok := x.entries.Load(c)
 		if !ok {
-			entry = catalog.NewEntry(describe(c))
+			entry = catalog.NewEntry(gateway.Describe(c))
 			x.entries.Store(c, entry)
 		}
 		entries = append(entries, entry.(*catalog.Entry))
 	}
 	return entries
-}
-
-func describe(c *policy.Capability) proviso.Capability {
-	kind := "read"
-	if c.Write {
-		kind = "write"
-	}
-	return proviso.Capability{Name: c.Name, Description: c.Description, Kind: kind,
-		Input: json.RawMessage(c.InputSchema), Output: json.RawMessage(c.OutputSchema)}
 }
 
 func (r *Runner) names(caller *identity.Caller) (names []string) {
