@@ -2,3 +2,4 @@
 apt_install gcc
 go build -race ./... &
 compiling=$!
+go build ./internal/sandbox/... & # for its one check without -race
