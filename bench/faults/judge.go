@@ -19,6 +19,10 @@ import (
 	"github.com/proviso/proviso/internal/store"
 )
 
+// patience is how long calm waits with no run ending. It is not a limit on the
+// whole, since asking after thousands of runs can itself take longer.
+const patience = 3 * time.Minute
+
 // calm ends the faults, and waits until no action is sending or unknown and
 // every run has ended. The gateways must get there by themselves, except that
 // an admin who has read the ledger spares them the wait for a permit to expire.
@@ -30,7 +34,7 @@ func (r *run) calm(ctx context.Context) error {
 	}
 	r.target.behave()
 	var sending, unknown []*store.Action
-	for deadline := time.Now().Add(3 * time.Minute); time.Now().Before(deadline) && ctx.Err() == nil; time.Sleep(200 * time.Millisecond) {
+	for deadline := time.Now().Add(patience); time.Now().Before(deadline) && ctx.Err() == nil; time.Sleep(200 * time.Millisecond) {
 		var errSending, errUnknown error
 		sending, errSending = r.site.Store.Actions(ctx, store.Filter{Status: proviso.Sending, Limit: 1000})
 		unknown, errUnknown = r.site.Store.Actions(ctx, store.Filter{Status: proviso.Unknown, Limit: 1000})
@@ -45,7 +49,12 @@ func (r *run) calm(ctx context.Context) error {
 				})
 			}
 		}
+		open := len(r.scripts)
 		r.scripts = slices.DeleteFunc(r.scripts, func(req proviso.RunRequest) bool { return r.advance(ctx, req) })
+		if len(r.scripts) < open {
+			deadline = time.Now().Add(patience)
+			fmt.Fprintf(r.Progress, "%d of %d runs have yet to end\n", len(r.scripts), open)
+		}
 	}
 	return fmt.Errorf("after the faults, %d actions stayed sending, %d unknown, and %d runs did not end", len(sending), len(unknown), len(r.scripts))
 }
